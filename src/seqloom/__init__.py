@@ -1,0 +1,33 @@
+"""seqloom: from a file of examples to a good small sequence model.
+
+>>> model = seqloom.train("pairs.tsv", out="model", minutes=2)
+>>> seqloom.load("model").predict(["Ein Hund rennt."], beam=5)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from seqloom.errors import SeqloomError
+
+if TYPE_CHECKING:
+    from seqloom.api.model import Model, load
+    from seqloom.api.train import train
+    from seqloom.inference.results import Prediction, Score
+
+__version__ = "0.1.0"
+__all__ = ["Model", "Prediction", "Score", "SeqloomError", "load", "train"]
+
+# Resolved on first use, so that `seqloom --help` does not wait for torch.
+_HOMES = {
+    "Model": "api.model",
+    "load": "api.model",
+    "train": "api.train",
+    "Prediction": "inference.results",
+    "Score": "inference.results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seqloom' has no attribute {name!r}")
+    return getattr(import_module(f"seqloom.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The library: `train`, `load` and `Model`. The command line calls the same functions."""

@@ -1,0 +1,164 @@
+"""Setting up a run: a new one, perhaps from another model's weights, or the rest of an interrupted one."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from seqloom.api.model import load_network
+from seqloom.api.preparation import Material
+from seqloom.codecs.text import TextCodec
+from seqloom.codecs.vocabulary import FIRST_PIECE
+from seqloom.data.batches import Pairs
+from seqloom.errors import SeqloomError
+from seqloom.inference.limits import Limits
+from seqloom.kernels.hardware import nominal_speed, training_precision
+from seqloom.kernels.workers import worker_count
+from seqloom.models.layers import Embedding
+from seqloom.models.network import Network
+from seqloom.recipes.defaults import Workload, choose_budget, choose_settings
+from seqloom.recipes.recipe import Recipe
+from seqloom.storage.folder import Manifest, Saved, describe
+from seqloom.training.budget import Budget
+from seqloom.training.checkpoint import RunState, Saver
+from seqloom.training.display import Display
+from seqloom.training.settings import Settings
+from seqloom.training.trainer import Trainer
+from seqloom.training.validation import Validator
+
+
+@dataclass
+class Request:
+    """What the user asked for, checked."""
+
+    out: Path
+    recipe: Recipe
+    given: dict[str, Any]  # settings
+    budget: Budget
+    seed: int | None
+    device: torch.device
+    threads: int
+    display: Display
+
+
+def new_run(request: Request, material: Material, init: Saved | None) -> Trainer:
+    recipe, given, device, seed = request.recipe, request.given, request.device, request.seed or 0
+    if init:
+        fixed = {name: init.manifest.settings[name] for name in recipe.fixed_names()}
+        _refuse_changes(fixed, given, f"--init keeps the shape of {init.path}", "Leave those settings out.")
+        given = given | fixed
+    early = recipe.parse(given)
+    codec = material.fit_codec(early, init.codec if init else None)
+    pairs = material.encode(codec, early.max_length, request.display)
+
+    precision = training_precision(device) if early.precision == "auto" else early.precision
+    speed = nominal_speed(device, precision, request.threads)
+    counts = len(pairs.sources.ids), len(pairs.targets.ids), len(pairs.sources), codec.vocabulary.output_size
+    work = Workload(*counts, speed)
+    budget = request.budget or choose_budget(work)
+    settled = {"precision": precision, "subwords": len(codec.subwords.processor) if codec.subwords else 0}
+    settings = choose_settings(recipe, given | settled, work, budget)
+    limits = Limits.fit(pairs.sources.lengths, pairs.targets.lengths, settings.max_length)
+    network = recipe.build(settings, codec.vocabulary, seed)
+    if init:
+        _inherit(network, codec, init)
+        earlier = Limits(**init.manifest.limits)
+        limits = Limits(limits.longest, max(limits.ratio, earlier.ratio), max(limits.slack, earlier.slack))
+
+    run = {"seed": seed, "budget": asdict(budget), "init": init and init.identity, **material.fingerprint()}
+    manifest = Manifest(
+        recipe=recipe.name,
+        settings=settings.model_dump(),
+        limits=asdict(limits),
+        columns=material.corpus.columns,
+        run=run,
+    )
+    files, identity = describe(manifest, codec)
+    state = RunState(asdict(budget), parts=worker_count(device, request.threads))
+    _announce(request, codec, settings, network, budget)
+    return _trainer(request, material, manifest, codec, pairs, network, state, Saver(request.out, identity, files))
+
+
+def resumed_run(request: Request, material: Material, saved: Saved) -> Trainer:
+    manifest, recipe = saved.manifest, request.recipe
+    asked = request.given | material.fingerprint() | ({} if request.seed is None else {"seed": request.seed})
+    asked = {name: value for name, value in asked.items() if value != "auto" and name != "subwords"}
+    remedy = f"Repeat the first command, or start a new run from these weights with --init {saved.path}."
+    _refuse_changes(manifest.settings | manifest.run, asked, f"Cannot resume {saved.path}", remedy)
+    tensors, notes = saved.checkpoint()
+    state = RunState(**notes)
+    if request.budget and request.budget != Budget(**state.budget):
+        steps, minutes = request.budget.steps, request.budget.minutes
+        state.budget = asdict(request.budget)
+        state.progress = state.step / steps if steps else state.seconds / (60 * (minutes or 0))
+        if state.progress >= 1:
+            raise SeqloomError(
+                f"{saved.path} has already trained for {state.step:,} steps in {state.seconds / 60:.2f} minutes. "
+                "With --resume the budget is the total: give a larger one."
+            )
+    settings = recipe.parse(manifest.settings)
+    pairs = material.encode(saved.codec, settings.max_length, request.display)
+    network = recipe.build(settings, saved.codec.vocabulary)
+    trainer = _trainer(
+        request, material, manifest, saved.codec, pairs, network, state, Saver(saved.path, saved.identity)
+    )
+    trainer.restore(tensors)
+    done = " The budget is used up: give a larger one to train on." if state.progress >= 1 else ""
+    request.display.note(f"Resuming at step {state.step:,}, {state.progress:.0%} of {Budget(**state.budget)}.{done}")
+    return trainer
+
+
+def _trainer(
+    request: Request,
+    material: Material,
+    manifest: Manifest,
+    codec: TextCodec,
+    pairs: Pairs,
+    network: Network,
+    state: RunState,
+    saver: Saver,
+) -> Trainer:
+    settings = request.recipe.parse(manifest.settings)
+    validator = Validator(material.dev, codec, Limits(**manifest.limits), settings.metric)
+    objective, seed = request.recipe.objective(settings), manifest.run["seed"]
+    return Trainer(
+        network.to(request.device), objective, pairs, validator, settings, seed, state, saver, request.display
+    )
+
+
+def _refuse_changes(before: dict[str, Any], now: dict[str, Any], what: str, remedy: str) -> None:
+    changes = [
+        f"{name} was {before[name]} and is now {now[name]}" for name in now if before.get(name, now[name]) != now[name]
+    ]
+    if changes:
+        raise SeqloomError(f"{what}: {'; '.join(changes)}. {remedy}")
+
+
+def _inherit(network: Network, codec: TextCodec, init: Saved) -> None:
+    """Copy the weights of `init`. Its tokens keep their vectors, wherever they now stand in the table."""
+    weights, fresh = load_network(init).weights(), network.weights()
+    rows = [*range(FIRST_PIECE), *(codec.vocabulary.ids[piece] for piece in init.codec.vocabulary.pieces)]
+    for name, module in network.named_modules():
+        if isinstance(module, Embedding):
+            table = fresh[f"{name}.table"].clone()
+            table[rows] = weights[f"{name}.table"][: len(rows)]
+            weights[f"{name}.table"] = table
+    network.load_weights(weights)
+
+
+def _announce(request: Request, codec: TextCodec, settings: Settings, network: Network, budget: Budget) -> None:
+    note, vocabulary = request.display.note, codec.vocabulary
+    sources = " + ".join(tokenizer.kind for tokenizer in codec.sources)
+    note(
+        f"Tokens: {sources} to {codec.target.kind}; {len(vocabulary.pieces):,} in all, {len(vocabulary.outputs):,} in targets."
+    )
+    fields = type(settings).model_fields
+    shown = [f"{name}={value}" for name, value in settings if fields[name].default != value and value]
+    size = sum(parameter.numel() for parameter in network.parameters())
+    note(f"Model: {request.recipe.name}, {size:,} parameters; {' '.join(shown)}")
+    origin = "" if request.budget else " (chosen from the data; change it with --minutes or --steps)"
+    place = (
+        f"{request.threads} CPU thread{'s' * (request.threads > 1)}" if request.device.type == "cpu" else request.device
+    )
+    note(f"Budget: {budget}{origin}, on {place}.")

@@ -1,0 +1,103 @@
+"""`seqloom.train`."""
+
+import os
+import time
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from seqloom.api.model import Column, Model, column_list, load
+from seqloom.api.preparation import gather
+from seqloom.api.runs import Request, new_run, resumed_run
+from seqloom.data.corpus import Data, Reading
+from seqloom.data.lines import read_lines
+from seqloom.errors import SeqloomError
+from seqloom.kernels.hardware import choose_device, choose_threads
+from seqloom.kernels.workers import Workers
+from seqloom.recipes import DEFAULT, find_recipe
+from seqloom.storage.folder import Saved, read_manifest
+from seqloom.storage.writer import check_destination, locked
+from seqloom.training.budget import Budget
+from seqloom.training.display import Display, duration
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    data: Data,
+    out: PathLike,
+    *,
+    recipe: str | None = None,
+    dev: Data | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    source: Column | Sequence[Column] | None = None,
+    target: Column | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    config: PathLike | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    init: PathLike | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    quiet: bool = False,
+    started: float | None = None,
+) -> Model:
+    """Train a model into the folder `out`, and return it. The options are those of `seqloom train`.
+
+    `data` and `dev` are each a table's path, a pair of paths to line-aligned files, a list of pairs, or a
+    list of dicts. `minutes` count from this call, or from `started` on `time.monotonic`. On Ctrl-C the model
+    is saved before KeyboardInterrupt is raised.
+    """
+    started = time.monotonic() if started is None else started
+    folder, budget, display = Path(out), Budget(steps, minutes), Display(quiet)
+    if resume and overwrite:
+        raise SeqloomError("--resume trains the model in --out on and --overwrite replaces it. Give only one.")
+    if seed is not None and not 0 <= seed < 2**63:
+        raise SeqloomError(f"--seed must be from 0 to 2^63 - 1, not {seed}.")
+    if resume and read_manifest(folder) is None and not any(folder.glob("[!.]*")):
+        display.note(f"{folder} holds no run to resume, so this one starts from the beginning.")
+        resume = False
+    if not resume:
+        check_destination(folder, overwrite)
+    earlier = Saved.open(folder) if resume else None if init is None else Saved.open(Path(init))
+
+    values = _read_config(Path(config)) if config else {}
+    values = {name.replace("-", "_"): value for name, value in [*values.items(), *(settings or {}).items()]}
+    chosen = find_recipe(recipe or (earlier.manifest.recipe if earlier else DEFAULT.name))
+    if earlier and earlier.manifest.recipe != chosen.name:
+        raise SeqloomError(
+            f"{earlier.path} is a {earlier.manifest.recipe} model, not {chosen.name}. Leave out --recipe."
+        )
+    given = chosen.parse(values).model_dump(exclude_unset=True)
+    request = Request(folder, chosen, given, budget, seed, choose_device(device), choose_threads(threads), display)
+
+    like = earlier.manifest.columns if earlier else None
+    material = gather(data, dev, Reading(column_list(source), target, header, encoding, like), display)
+    with Workers(request.device, request.threads) as workers:
+        trainer = None if resume else new_run(request, material, earlier)  # before the folder is made: it may refuse
+        with locked(folder):
+            if trainer is None:
+                trainer = resumed_run(request, material, Saved.open(folder))
+            else:
+                check_destination(folder, overwrite)  # another run may have come and gone since the first look
+            finished = trainer.run(workers, started)
+    if not finished:
+        if trainer.state.step:
+            display.note(f"Interrupted at step {trainer.state.step:,}. {folder} is usable; add --resume to train on.")
+        raise KeyboardInterrupt
+    best = next(record for record in reversed(trainer.state.log) if record["best"])
+    scores = ", ".join(f"{name} {value:.2f}" for name, value in best["dev"].items())
+    display.note(f"Saved to {folder} after {duration(trainer.clock.elapsed)}: step {best['step']:,}, dev {scores}.")
+    return load(folder, device=device, threads=threads)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads("\n".join(read_lines(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise SeqloomError(f"{path} is not valid TOML: {error}. Write one setting a line, as in width = 128.") from None

@@ -1,0 +1,1 @@
+"""Raw values to token ids and back."""

@@ -1,0 +1,99 @@
+"""Text to token ids and back, for the source columns and the target of one model."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, Self
+
+from seqloom.codecs.tokenizers import JAMO, Characters, Subwords, Symbols, Tokenizer
+from seqloom.codecs.vocabulary import END, SEPARATOR, UNKNOWN, Vocabulary
+
+Source = tuple[str, ...]  # one text for each source column
+Form = Literal["NFC", "NFD"]
+
+
+class Encoded(NamedTuple):
+    ids: list[int]  # ends with END
+    unknown: tuple[str, ...]  # the characters or symbols that became UNKNOWN
+
+
+def _split(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[list[str]]:
+    for start in range(0, len(texts), 2000):  # a whole corpus of pieces would take a lot of memory
+        yield from tokenizer.split(texts[start : start + 2000])
+
+
+def _inventory(tokenizer: Tokenizer, texts: Sequence[str]) -> list[str]:
+    """The pieces that these texts use, and the letters that other such texts could be spelled from."""
+    pieces = {piece for text in _split(tokenizer, texts) for piece in text}
+    if tokenizer.spellable:
+        pieces.update(*pieces)
+        if not pieces.isdisjoint(JAMO):
+            pieces.update(JAMO)
+    return sorted(pieces)
+
+
+def _look_up(tokenizer: Tokenizer, pieces: list[str], ids: dict[str, int]) -> Encoded:
+    try:
+        return Encoded([*map(ids.__getitem__, pieces), END], ())
+    except KeyError:
+        if tokenizer.spellable:
+            pieces = [part for piece in pieces for part in ([piece] if piece in ids else piece)]
+    unknown = (piece.removeprefix(tokenizer.separator) or piece for piece in pieces if piece not in ids)
+    return Encoded([*(ids.get(piece, UNKNOWN) for piece in pieces), END], tuple(dict.fromkeys(unknown)))
+
+
+class TextCodec:
+    def __init__(self, tokenizers: Sequence[Tokenizer], vocabulary: Vocabulary, form: Form) -> None:
+        """`tokenizers` has one for each source column, then the target's. Outputs are in the Unicode `form`."""
+        self.tokenizers, self.vocabulary, self.form = list(tokenizers), vocabulary, form
+        *self.sources, self.target = tokenizers
+        self.subwords = next((t for t in tokenizers if isinstance(t, Subwords)), None)
+
+    @classmethod
+    def fit(
+        cls, tokenizers: Sequence[Tokenizer], columns: Sequence[Sequence[str]], base: Vocabulary | None = None
+    ) -> Self:
+        """The codec for these columns, the target last. It keeps every piece of `base`."""
+        base = base or Vocabulary([], [])
+        *inputs, outputs = map(_inventory, tokenizers, columns)
+        inputs += [tokenizer.inventory() for tokenizer in set(tokenizers) if isinstance(tokenizer, Subwords)]
+        vocabulary = Vocabulary(base.outputs + outputs, [piece for part in (base.inputs, *inputs) for piece in part])
+        composed = sum(unicodedata.is_normalized("NFC", text) for text in columns[-1])
+        decomposed = sum(unicodedata.is_normalized("NFD", text) for text in columns[-1])
+        return cls(tokenizers, vocabulary, "NFD" if decomposed > composed else "NFC")
+
+    def encode_sources(self, sources: Sequence[Source]) -> Iterator[Encoded]:
+        """Columns follow one another with SEPARATOR between them."""
+        columns = [_split(tokenizer, [source[i] for source in sources]) for i, tokenizer in enumerate(self.sources)]
+        for row in zip(*columns, strict=True):
+            ids: list[int] = []
+            unknown: tuple[str, ...] = ()
+            for tokenizer, pieces in zip(self.sources, row, strict=True):
+                part = _look_up(tokenizer, pieces, self.vocabulary.ids)
+                ids, unknown = [*ids[:-1], SEPARATOR, *part.ids] if ids else part.ids, unknown + part.unknown
+            yield Encoded(ids, unknown)
+
+    def encode_targets(self, targets: Sequence[str]) -> Iterator[Encoded]:
+        return (_look_up(self.target, pieces, self.vocabulary.output_ids) for pieces in _split(self.target, targets))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return unicodedata.normalize(self.form, self.target.join(self.vocabulary.spell(ids)))
+
+    def describe(self) -> dict[str, Any]:
+        """All of the codec but the SentencePiece model, as JSON values."""
+        return {
+            "tokenizers": [tokenizer.describe() for tokenizer in self.tokenizers],
+            "form": self.form,
+            "outputs": self.vocabulary.outputs,
+            "inputs": self.vocabulary.inputs,
+        }
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], subwords: bytes | None) -> Self:
+        shared: dict[str, Tokenizer] = {"characters": Characters()}
+        if subwords is not None:
+            shared["subwords"] = Subwords(subwords)
+        tokenizers = [
+            Symbols(entry["separator"]) if entry["kind"] == "symbols" else shared[entry["kind"]]
+            for entry in description["tokenizers"]
+        ]
+        return cls(tokenizers, Vocabulary(description["outputs"], description["inputs"]), description["form"])

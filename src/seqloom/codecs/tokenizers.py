@@ -1,0 +1,101 @@
+"""Three ways to cut text into pieces. Pieces are plain text, and joining them gives the text back."""
+
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import sentencepiece
+
+HANGUL = re.compile("[\uac00-\ud7a3]+")
+# Every letter that a modern Korean syllable can be built from.
+JAMO = [chr(code) for code in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3))]
+
+
+def normalise(text: str) -> str:
+    """Composed accents, but Korean syllables spelled out in their letters. No other character changes."""
+    if text.isascii():
+        return text
+    return HANGUL.sub(lambda match: unicodedata.normalize("NFD", match[0]), unicodedata.normalize("NFC", text))
+
+
+class Tokenizer:
+    kind: str
+    separator = ""  # starts the first piece, so that a word is the same piece wherever it stands
+    spellable = True  # whether a piece that is not in the vocabulary can be given as its characters
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        raise NotImplementedError
+
+    def join(self, pieces: Sequence[str]) -> str:
+        return "".join(pieces).removeprefix(self.separator)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.kind, "separator": self.separator}
+
+
+class Characters(Tokenizer):
+    kind = "characters"
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        return [list(normalise(text)) for text in texts]
+
+
+class Symbols(Tokenizer):
+    """Units that the text itself separates, such as phonemes or tags."""
+
+    kind, spellable = "symbols", False
+
+    def __init__(self, separator: str = " ") -> None:
+        self.separator = separator
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        mark = self.separator
+        return [[mark + symbol for symbol in normalise(text).split(mark)] for text in texts]
+
+
+class Subwords(Tokenizer):
+    """Byte-pair encoding (Sennrich et al. 2016) by SentencePiece, with its own normalisation turned off."""
+
+    kind, separator = "subwords", " "
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+        self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+
+    @classmethod
+    def train(cls, texts: Sequence[str], size: int) -> "Subwords":
+        """At most `size` pieces, unless the alphabet alone needs more."""
+        texts = [normalise(text) for text in texts]
+        model = io.BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(text[:4000] for text in texts),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=max(size, len(set().union(*texts)) + 16),
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            split_digits=True,
+            max_sentence_length=16000,  # in bytes: it would skip longer lines
+            bos_id=-1,
+            eos_id=-1,
+            num_threads=1,
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    def inventory(self) -> list[str]:
+        return [self.processor.id_to_piece(i).replace("▁", " ") for i in range(1, len(self.processor))]
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        # SentencePiece writes a space as U+2581. Cutting the text itself at its boundaries keeps the two apart.
+        texts = [normalise(text) for text in texts]
+        result = []
+        for text, pieces in zip(texts, self.processor.encode(texts, out_type=str, num_threads=1), strict=True):
+            spaced = " " + text
+            result.append([spaced[a:b] for a, b in pairwise(accumulate(map(len, pieces), initial=0))])
+        return result

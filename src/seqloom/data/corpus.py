@@ -1,0 +1,137 @@
+"""Examples, from whatever a user passed as data."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seqloom.data.columns import REFERENCE_NAMES, Columns, choose_columns, reference_column
+from seqloom.data.header import take_header
+from seqloom.data.lines import read_aligned
+from seqloom.data.tables import Cell, Row, Table, clean, read_table, table_from_records
+from seqloom.errors import SeqloomError
+
+Data = str | os.PathLike[str] | Iterable[Any]  # one table, a pair of line-aligned files, or rows in memory
+
+
+class Example(NamedTuple):
+    source: tuple[str, ...]
+    targets: tuple[str, ...]  # the first is the row's own; any others are further references
+    line: int
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.targets) and any(self.source)
+
+    @property
+    def key(self) -> str:
+        """Equal for examples with the same source."""
+        return unicodedata.normalize("NFC", "\0".join(self.source))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table."""
+
+    sources: Sequence[str | int] = ()
+    target: str | int | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    like: Columns | None = None  # the choice for a related table, followed where nothing else is asked
+
+
+@dataclass
+class Corpus:
+    name: str
+    rows: list[Example]  # one for each row, complete or not
+    columns: Columns | None = None  # None for line-aligned files
+    notes: list[str] = field(default_factory=list)  # what the user should know about how it was read
+
+    @property
+    def examples(self) -> list[Example]:
+        return [row for row in self.rows if row.complete]
+
+
+def list_lines(lines: Sequence[int]) -> str:
+    more = f" and {len(lines) - 20:,} more" if len(lines) > 20 else ""
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:20]))}{more}"
+
+
+def read_corpus(data: Data, reading: Reading) -> Corpus:
+    items: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data)
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        corpus = _from_table(table_from_records("the data", enumerate(items, 1)), reading)
+    elif len(items) == 1:
+        corpus = _from_table(read_table(Path(items[0]), reading.encoding), reading)
+    elif len(items) == 2:
+        corpus = _from_aligned([Path(item) for item in items], reading)
+    else:
+        raise SeqloomError(f"Got {len(items)} files. Give one table, or two line-aligned files: sources, targets.")
+    if not corpus.examples:
+        raise SeqloomError(f"{corpus.name}: no line has both a source and a target. Check that it is not empty.")
+    if skipped := [row.line for row in corpus.rows if not row.complete]:
+        corpus.notes.append(f"{corpus.name}: skipped {list_lines(skipped)}, where source or target is empty.")
+    return corpus
+
+
+def _from_aligned(paths: list[Path], reading: Reading) -> Corpus:
+    if reading.sources or reading.target is not None:
+        raise SeqloomError("--source and --target choose columns of one table. With two files, leave them out.")
+    pairs = zip(*([*map(clean, lines)] for lines in read_aligned(paths, reading.encoding)), strict=True)
+    rows = [Example((source,), (target,) if target else (), line) for line, (source, target) in enumerate(pairs, 1)]
+    return Corpus(f"{paths[0]} and {paths[1]}", rows[bool(reading.header) :])
+
+
+def _from_table(table: Table, reading: Reading) -> Corpus:
+    asked = [str(column) for column in (*reading.sources, reading.target) if column is not None]
+    known = [name for name in asked if not name.isdecimal()] or (reading.like and reading.like.names) or []
+    header = take_header(table, reading.header, {name.lower() for name in known if name})
+    columns = choose_columns(table, reading.sources, reading.target, reading.like)
+    references = reference_column(table, columns)
+
+    def texts(row: Row, column: int, several: bool) -> list[str]:
+        cell: Cell = row.cells[column]
+        if isinstance(cell, str):
+            return [cell]
+        if several and all(isinstance(item, str) for item in cell):
+            return cell
+        raise SeqloomError(
+            f"{table.name}, line {row.line}: column {table.label(column)} holds {cell!r:.50}, not text. Join it "
+            "into one string, or if it lists alternative targets, name the column 'references'."
+        )
+
+    listed = bool(table.names and table.names[columns.target].lower() in REFERENCE_NAMES)
+    rows = []
+    for row in table.rows:
+        targets = texts(row, columns.target, listed)
+        if references is not None and isinstance(row.cells[references], list):
+            targets = targets + texts(row, references, True)
+        source = tuple(texts(row, column, False)[0] for column in columns.sources)
+        rows.append(Example(source, tuple(dict.fromkeys(filter(None, targets))), row.line))
+
+    note = f"{table.name}: source is column {' and '.join(map(table.label, columns.sources))}"
+    note += f", target is column {table.label(columns.target)}"
+    used = (*columns.sources, columns.target, references if not table.delimited else None)
+    if unused := [table.label(column) for column in range(table.width) if column not in used]:
+        note += f"; unused: column {', '.join(unused)}"
+    if table.delimited:
+        note += f"; line {header.line} is the header" if header else "; no header"
+    return Corpus(table.name, rows, columns, [note + "."])
+
+
+def merge_references(examples: Iterable[Example]) -> list[Example]:
+    """One example for each source, with all its targets as references.
+
+    A pair that stands n times still counts n times, as it would for any scorer that reads the raw files.
+    """
+    groups: dict[str, list[Example]] = {}
+    for example in examples:
+        groups.setdefault(example.key, []).append(example)
+    merged = []
+    for group in groups.values():
+        counts = Counter(target for example in group for target in example.targets)
+        merged += [example._replace(targets=tuple(counts)) for example in group[: max(counts.values())]]
+    return sorted(merged, key=lambda example: example.line)

@@ -1,0 +1,68 @@
+"""Telling whether a table's first row names its columns."""
+
+import re
+from collections.abc import Collection
+from itertools import islice
+
+from seqloom.data.tables import Row, Table
+from seqloom.errors import SeqloomError
+
+USUAL_NAMES = frozenset(
+    re.findall(
+        r"\w+",
+        """source src input target tgt trg output reference references text label id sentence translation word
+        words pronunciation phonemes phones graphemes ipa spelling lemma form tags features question answer prompt
+        response completion summary article original english german french spanish chinese japanese korean italian
+        russian portuguese dutch deutsch""",
+    )
+)
+LANGUAGE_CODES = frozenset(re.findall(r"\w+", "en de fr es zh ja ko it ru pt nl ar hi cs pl tr sv fi eng deu fra spa"))
+NAME = re.compile(r"[^\W\d][\w\-()]*(?:[ .][\w\-()]+){0,2}")
+
+
+def _usual(cell: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", cell.lower())
+    return bool(words and NAME.fullmatch(cell)) and all(word in USUAL_NAMES | LANGUAGE_CODES for word in words)
+
+
+def _stands_out(cell: str, others: list[str]) -> bool:
+    """Whether a cell that could be a name is unlike the rest of its column."""
+    others = [other for other in others if other]
+    if not cell or len(others) < 5:
+        return False
+    if sum(bool(NAME.fullmatch(other)) and (" " in cell or " " not in other) for other in others) < 0.01 * len(others):
+        return True
+    alphabet = set().union(*others)
+    return len(others) >= 30 and sum(character not in alphabet for character in cell) > len(cell) / 3
+
+
+def _is_header(table: Table, first: Row, known: Collection[str]) -> bool:
+    cells = [str(cell) for cell in first.cells]
+    if sum(cell.lower() in known for cell in cells) >= max(1, min(2, len(known))):
+        return True
+    usual = {cell.lower() for cell in cells if _usual(cell)}
+    if len(usual) >= 2:
+        return True
+    if all(not cell or NAME.fullmatch(cell) for cell in cells):
+        rows = list(islice(table.filled(), 1, None, len(table.rows) // 2000 + 1))
+        if any(_stands_out(cell, [str(row.cells[i]) for row in rows]) for i, cell in enumerate(cells)):
+            raise SeqloomError(
+                f"{table.name}, line {first.line}: cannot tell whether {cells} names the columns or is an "
+                "example. Add --header or --no-header."
+            )
+    return False
+
+
+def take_header(table: Table, header: bool | None, known: Collection[str] = ()) -> Row | None:
+    """Move the header, if there is one, from the table's rows to its names, and return it.
+
+    `header` settles the question. `known` are names that columns are expected to have, in lower case.
+    """
+    first = next(table.filled(), None)
+    if not table.delimited or first is None or not (_is_header(table, first, known) if header is None else header):
+        return None
+    table.names = [str(cell) for cell in first.cells]
+    table.rows = [row for row in table.rows if row.line > first.line]
+    if not table.rows:
+        raise SeqloomError(f"{table.name} has a header on line {first.line} and no examples below it. Add some.")
+    return first

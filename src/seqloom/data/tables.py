@@ -1,0 +1,160 @@
+"""TSV, CSV, JSON Lines and Python rows, all read into one kind of table. Every cell stays text."""
+
+import csv
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seqloom.data.lines import GARBLED, read_lines
+from seqloom.errors import SeqloomError
+
+Cell = str | list[Any]  # only JSON and Python rows have lists
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[Cell]
+
+
+@dataclass
+class Table:
+    name: str
+    rows: list[Row]  # all of the same width
+    names: list[str] | None = None
+    delimited: bool = False  # then the first row may be a header
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0].cells)
+
+    def filled(self) -> Iterator[Row]:
+        """The rows with enough in them to be a pair."""
+        return (row for row in self.rows if sum(map(bool, row.cells)) > 1)
+
+    def label(self, column: int) -> str:
+        return f"{column + 1} ({self.names[column]})" if self.names and self.names[column] else str(column + 1)
+
+
+def clean(text: str) -> str:
+    """Without the plain spaces around it. Text of nothing but white space is empty."""
+    return "" if text.isspace() else text.strip(" \t\r\n")
+
+
+def read_table(path: Path, encoding: str | None = None) -> Table:
+    name, lines, suffix = str(path), read_lines(path, encoding), path.suffix.lower()
+    if not any(line.strip() for line in lines):
+        raise SeqloomError(f"{name} is empty. It needs one example a line: a source, a tab, and its target.")
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return table_from_records(name, _json_records(name, lines))
+    if suffix == ".csv":
+        delimiter = max(",;\t", key=lambda mark: _regularity(lines, mark))
+        rows = list(_csv_rows(name, lines, delimiter))
+        remedy = f"Put double quotes around a cell that contains {delimiter!r}."
+    else:
+        rows = [Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, 1)]
+        remedy = "A cell of a TSV file cannot contain a tab: remove it, or use CSV or JSON Lines."
+    return Table(name, _squared(name, rows, remedy), delimited=True)
+
+
+def _regularity(lines: list[str], delimiter: str) -> int:
+    """How many of the first rows have the usual number of cells, and more than one, under this delimiter."""
+    try:
+        rows = list(islice(csv.reader(lines, delimiter=delimiter), 200))
+    except csv.Error:
+        return 0
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def _csv_rows(name: str, lines: list[str], delimiter: str) -> Iterator[Row]:
+    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if not (line == 1 and lines[0].strip('"').lower() == f"sep={delimiter}"):  # Excel's note to itself
+                yield Row(line, [*map(clean, cells)])
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise SeqloomError(
+            f"{name}, line {line}: not valid CSV ({error}). A cell that opens with a quote mark must close "
+            'with one, and a quote mark inside it is written twice ("").'
+        ) from None
+
+
+def _squared(name: str, rows: list[Row], remedy: str) -> list[Row]:
+    """The rows at the table's usual width. Missing cells are empty; surplus text is refused."""
+    widths = Counter(len(row.cells) for row in rows if any(row.cells))
+    single = widths.pop(1, 0)
+    if widths.total() < max(single, 1):
+        line = next((row.line for row in rows if len(row.cells) == 1 and row.cells[0]), 1)
+        raise SeqloomError(
+            f"{name}, line {line}: only one column, as on most lines. Put a tab between source and target, "
+            "end the name in .csv or .jsonl if it is one of those, or give a second, line-aligned file."
+        )
+    usual = widths.most_common(1)[0][0]
+    for line, cells in rows:
+        if any(cells[usual:]):
+            raise SeqloomError(f"{name}, line {line}: {len(cells)} cells where most rows have {usual}. {remedy}")
+        cells.extend([""] * (usual - len(cells)))
+    width = max([2, *(i + 1 for i in range(usual) if any(row.cells[i] for row in rows))])
+    return [Row(line, cells[:width]) for line, cells in rows]
+
+
+def _json_records(name: str, lines: list[str]) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, 1):
+        try:
+            yield number, json.loads(line, parse_int=str, parse_float=str, parse_constant=str) if line.strip() else {}
+        except (json.JSONDecodeError, RecursionError) as error:
+            cause = getattr(error, "msg", "nested too deeply")
+            raise SeqloomError(
+                f"{name}, line {number}: not valid JSON ({cause}). JSON Lines has one whole object on each line."
+            ) from None
+
+
+def _cell(value: Any) -> Cell:
+    if isinstance(value, list | tuple):
+        return [clean(item) if isinstance(item, str) else item for item in value]
+    if isinstance(value, Mapping):
+        return [value]
+    missing = value is None or value != value  # NaN is how pandas marks an empty cell
+    return "" if missing else str(value).lower() if isinstance(value, bool) else clean(str(value))
+
+
+def _fields(record: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """An object's values by name, one level of nesting included: {"a": {"b": 1}} has the column a.b."""
+    for key, value in record.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
+        else:
+            yield str(key), value
+
+
+def table_from_records(name: str, records: Iterable[tuple[int, Any]]) -> Table:
+    """A table from numbered dictionaries, or from numbered sequences such as pairs."""
+    names: dict[str, int] = {}
+    rows, positional = [], False
+    for line, record in records:
+        if isinstance(record, Mapping) and not (positional and record):
+            values = {names.setdefault(key, len(names)): value for key, value in _fields(record)}
+            cells = [_cell(values.get(column)) for column in range(len(names))]
+        elif isinstance(record, list | tuple) and not names and all(isinstance(c, str) for c in map(_cell, record)):
+            cells, positional = [*map(_cell, record)], True
+        else:
+            raise SeqloomError(
+                f"{name}, line {line}: {record!r:.60} is not a row like the others. Make every row a pair of "
+                'texts, or every row an object such as {"source": "...", "target": "..."}.'
+            )
+        texts = [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
+        if any(isinstance(text, str) and GARBLED.search(text) for text in texts):
+            raise SeqloomError(f"{name}, line {line}: contains NUL or half of a surrogate pair. Remove it.")
+        rows.append(Row(line, cells))
+    if not any(row.cells for row in rows):
+        raise SeqloomError(f"{name} is empty. It needs at least one source with its target.")
+    if positional:
+        return Table(name, _squared(name, rows, "Give every row the same number."))
+    if len(names) < 2:
+        raise SeqloomError(f"{name} has only the column {next(iter(names))!r}. It needs a source and a target.")
+    return Table(name, [Row(line, cells + [""] * (len(names) - len(cells))) for line, cells in rows], list(names))

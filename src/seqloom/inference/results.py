@@ -1,0 +1,36 @@
+"""What a model answers."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """One output for one input."""
+
+    output: str
+    score: float | None  # log-probability, end symbol included; None for a blank or refused input
+    finished: bool  # False if the output was cut at the length limit, or the input was refused
+    ranking_score: float | None = None  # the length-penalised score that orders an n-best list
+    unknown: tuple[str, ...] = ()  # characters or symbols of the input that training never saw
+    error: str | None = None  # why the input was refused
+    nbest: tuple["Prediction", ...] = ()  # if asked for: the best distinct outputs, this one first
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields as JSON values, less the last three where they are empty."""
+        fields = {name: getattr(self, name) for name in ("output", "score", "finished", "ranking_score")}
+        extras = {"unknown": list(self.unknown), "error": self.error, "nbest": [p.as_json() for p in self.nbest]}
+        return fields | {name: value for name, value in extras.items() if value}
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """How probable a model finds a given output."""
+
+    score: float | None  # log-probability, end symbol included; None for an incomplete or refused pair
+    tokens: int = 0  # in the output, end symbol included
+    unknown: tuple[str, ...] = ()  # on either side
+    error: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value or name in ("score", "tokens")}

@@ -1,0 +1,66 @@
+"""Scaled dot-product attention between packed rows."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from seqloom.kernels.cpu.attention import attend_many, attend_one
+from seqloom.kernels.hardware import array, is_fast
+from seqloom.kernels.layout import Layout, View, on
+
+
+def attend(
+    queries: Tensor, layout: Layout, pairs: Tensor, view: View, width: int, heads: int, causal: bool = False
+) -> Tensor:
+    """softmax(q k' / sqrt(d)) v for each head, [N, width].
+
+    Queries are the first `width` columns of `queries`. Keys and values are the last two such blocks of
+    `pairs`, so that one fused projection can be passed as both. Sequence b of `layout` sees the rows that
+    `view` lists for b. If `causal`, its queries stand at the end of those rows and see none beyond their own.
+    """
+    if not is_fast(queries, width // heads):
+        return _reference(queries, layout, pairs, view, width, heads, causal)
+    if layout.size > len(layout) or torch.is_grad_enabled():
+        return _Attend.apply(queries.contiguous(), pairs.contiguous(), layout, view, width, heads, causal)
+    context = queries.new_empty(layout.size, width)
+    attend_one(array(queries.contiguous()), array(pairs.contiguous()), *view, heads, array(context))
+    return context
+
+
+def _reference(
+    queries: Tensor, layout: Layout, pairs: Tensor, view: View, width: int, heads: int, causal: bool
+) -> Tensor:
+    q = layout.pad(queries[:, :width])
+    k, v = pairs[:, -2 * width :][on(pairs, view.rows)].chunk(2, -1)
+    mask = view.mask[:, None, :]
+    if causal:
+        own = (view.counts - layout.lengths)[:, None] + np.arange(q.shape[1])
+        mask = mask & (np.arange(k.shape[1]) <= own[:, :, None])
+    q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (q, k, v))
+    context = F.scaled_dot_product_attention(q, k, v, on(q, mask)[:, None])
+    return layout.pack(context.transpose(1, 2).flatten(2))
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, queries: Tensor, pairs: Tensor, layout: Layout, view: View, width: int, heads: int, causal: bool
+    ) -> Tensor:
+        ctx.save_for_backward(queries, pairs)
+        ctx.fused, ctx.shape = queries is pairs, (layout.offsets, *view, heads, causal)
+        context = queries.new_zeros(layout.size, width)
+        result = array(context)
+        attend_many(array(queries), array(pairs), *ctx.shape, result, result[:0], result[:0])
+        return context
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        queries, pairs = ctx.saved_tensors
+        query_grads = torch.zeros_like(queries)
+        pair_grads = query_grads if ctx.fused else torch.zeros_like(pairs)
+        grads = array(upstream.contiguous()), array(query_grads), array(pair_grads)
+        attend_many(array(queries), array(pairs), *ctx.shape, *grads)
+        return query_grads, None if ctx.fused else pair_grads, None, None, None, None, None

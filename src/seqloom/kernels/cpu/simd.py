@@ -1,0 +1,296 @@
+"""A vector of numbers as a numba value, with arithmetic on it.
+
+Numba's own vectoriser does not keep a tile of sums in registers, has no fast `exp`, and cannot reach the
+int8 dot-product instructions. These few intrinsics can. They emit portable LLVM vector code, which LLVM cuts
+to the registers of the processor at hand; only `dot_bytes` names instructions.
+
+Loads and stores run along an array's last axis, which must be contiguous, and check no bounds. A uint16
+array holds bfloat16 and is widened on the way in, so that one kernel serves both precisions.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from seqloom.kernels.cpu.target import FEATURES, helper
+
+LANES = 16
+# Six rows of this many sums, and one row of weights, fill the vector registers.
+PANEL = 64 if "avx512f" in FEATURES else 16
+
+F32, I8, I16, I32 = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+FLOATS = Vector(types.float32, LANES)
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, flags: tuple[str, ...] = ()) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args, fastmath=flags)
+
+
+def _constant(element: Any, values: Any) -> Any:
+    return ir.Constant(ir.VectorType(element, len(values)), list(values))
+
+
+def _repeat(builder: Any, value: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, I32(0))
+    return builder.shuffle_vector(first, first, _constant(I32, [0] * lanes))
+
+
+def _floats(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
+    """A float vector from a scalar (repeated), an integer vector (converted) or itself."""
+    if not isinstance(kind, Vector):
+        return _repeat(builder, context.cast(builder, value, kind, types.float32), lanes)
+    return value if kind.element == types.float32 else builder.sitofp(value, ir.VectorType(F32, lanes))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
+    """Where `args[0][args[1]]` lies, as a pointer to a vector of the array's elements."""
+    kind, index_kinds = signature.args[:2]
+    parts = zip(cgutils.unpack_tuple(builder, args[1]), index_kinds, strict=True)
+    index = [context.cast(builder, part, part_kind, types.intp) for part, part_kind in parts]
+    array = context.make_array(kind)(context, builder, args[0])
+    pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), lanes).as_pointer())
+
+
+def _loader(lanes: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = builder.load(_address(context, builder, signature, args, lanes), align=1)
+            if array.dtype != types.uint16:
+                return value
+            bits = builder.shl(builder.zext(value, ir.VectorType(I32, lanes)), _constant(I32, [16] * lanes))
+            return builder.bitcast(bits, ir.VectorType(F32, lanes))
+
+        return Vector(types.int32 if array.dtype == types.int32 else types.float32, lanes)(array, index), emit
+
+    return load
+
+
+load, load_panel = _loader(LANES), _loader(PANEL)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write floats at `index`: as they are, rounded to bfloat16, or cut to bytes (uint8)."""
+    lanes = vector.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        value, integers = args[2], ir.VectorType(I32, lanes)
+        if array.dtype == types.uint16:
+            bits = builder.add(builder.bitcast(value, integers), _constant(I32, [0x8000] * lanes))
+            value = builder.trunc(builder.lshr(bits, _constant(I32, [16] * lanes)), ir.VectorType(I16, lanes))
+        elif array.dtype == types.uint8:
+            value = builder.trunc(builder.fptosi(value, integers), ir.VectorType(I8, lanes))
+        pointer = _address(context, builder, signature, args, lanes)
+        builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+    return types.void(array, index, vector), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """A number in every lane."""
+    return FLOATS(value), lambda context, builder, _, args: _floats(context, builder, args[0], value, LANES)
+
+
+@intrinsic
+def zero_panel(_: Any, array: Any) -> Any:
+    """`PANEL` zeros of the array's element type."""
+    result = Vector(array.dtype, PANEL)
+    return result(array), lambda context, *_: ir.Constant(context.get_value_type(result), None)
+
+
+def _lanewise(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        lanes = (left if isinstance(left, Vector) else right).lanes
+
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            a, b = _floats(context, builder, args[0], left, lanes), _floats(context, builder, args[1], right, lanes)
+            return operation(builder, a, b)
+
+        return Vector(types.float32, lanes)(left, right), emit
+
+    return apply
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
+
+    def resolve(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (must match the lambda)
+        if isinstance(left, Vector) or isinstance(right, Vector):
+            return lambda left, right: apply(left, right)
+        return None
+
+    for symbol in operators:
+        overload(symbol)(resolve)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub)
+_define("fmul", operator.mul)
+_define("fdiv", operator.truediv)
+maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
+minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", F32, F32(-0.0), args[0], flags=("reassoc",))
+
+    return types.float32(FLOATS), emit
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """The greatest lane."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", F32, args[0], flags=("nnan",))
+
+    return types.float32(FLOATS), emit
+
+
+@intrinsic
+def any_above(_: Any, vector: Any, bound: Any) -> Any:
+    """Whether some lane is greater than `bound`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        above = builder.fcmp_ordered(">", args[0], _floats(context, builder, args[1], bound, LANES))
+        return builder.icmp_unsigned("!=", builder.bitcast(above, I16), I16(0))
+
+    return types.boolean(FLOATS, bound), emit
+
+
+@intrinsic
+def keep_first(_: Any, vector: Any, count: Any, fill: Any) -> Any:
+    """The first `count` lanes of `vector`, and `fill` in the rest."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bound = _repeat(builder, context.cast(builder, args[1], count, types.int32), LANES)
+        kept = builder.icmp_signed("<", _constant(I32, range(LANES)), bound)
+        return builder.select(kept, args[0], _floats(context, builder, args[2], fill, LANES))
+
+    return FLOATS(FLOATS, count, fill), emit
+
+
+@intrinsic
+def exp(_: Any, vector: Any) -> Any:
+    """e^x for x up to 88, as 2^n times a polynomial in the remainder. Relative error under 4e-6.
+
+    Anything under -60 gives e^-60, which keeps slow subnormal numbers out of later products.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        def every(number: float) -> Any:
+            return _constant(F32, [number] * LANES)
+
+        def fused(a: Any, b: Any, c: Any) -> Any:
+            return _call(builder, f"llvm.fmuladd.v{LANES}f32", a.type, a, b, c)
+
+        x = builder.select(builder.fcmp_ordered("<", args[0], every(-60.0)), every(-60.0), args[0])
+        magic = every(12583039.0)  # 1.5 * 2^23 + 127: adding it rounds, and leaves n's exponent in the low bits
+        rounded = fused(x, every(1.4426950408889634), magic)
+        rest = fused(builder.fsub(rounded, magic), every(-0.6931471805599453), x)
+        series = every(0.00828929059)
+        for coefficient in (0.0418978221, 0.166676521, 0.499991506, 0.999999701, 1.0):
+            series = fused(series, rest, every(coefficient))
+        power = builder.shl(builder.bitcast(rounded, ir.VectorType(I32, LANES)), _constant(I32, [23] * LANES))
+        return builder.fmul(series, builder.bitcast(power, x.type))
+
+    return FLOATS(FLOATS), emit
+
+
+@helper
+def sigmoid(x: Any) -> Any:
+    return 1.0 / (1.0 + exp(minimum(0.0 - x, 60.0)))
+
+
+@helper
+def tanh(x: Any) -> Any:
+    return 2.0 * sigmoid(x + x) - 1.0
+
+
+def _vnni(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
+    return _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.count}", sums.type, sums, inputs, weights)
+
+
+def _pairs(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
+    lanes = sums.type.count
+    names = ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512") if lanes == 16 else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
+    operands = [builder.bitcast(value, ir.VectorType(I8, 4 * lanes)) for value in (inputs, weights)]
+    pairs = _call(builder, f"llvm.x86.{names[0]}", ir.VectorType(I16, 2 * lanes), *operands)
+    fours = _call(builder, f"llvm.x86.{names[1]}", sums.type, pairs, _constant(I16, [1] * 2 * lanes))
+    return builder.add(sums, fours)
+
+
+def _portable(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
+    top = _constant(I32, [24] * sums.type.count)
+    for bits in (0, 8, 16, 24):
+        shift = _constant(I32, [bits] * sums.type.count)
+        unsigned, signed = builder.lshr(builder.shl(inputs, shift), top), builder.ashr(builder.shl(weights, shift), top)
+        sums = builder.add(sums, builder.mul(unsigned, signed))
+    return sums
+
+
+# How to multiply bytes, in how many lanes at once, and the largest weight that is safe. Without VNNI, x86 adds
+# two products in 16 bits with saturation, and 2 x 255 x 63 is the most that fits.
+if {"avx512vnni"} <= FEATURES:
+    _DOT, _DOT_LANES, WEIGHT_LIMIT = _vnni, 16, 127
+elif {"avxvnni"} <= FEATURES:
+    _DOT, _DOT_LANES, WEIGHT_LIMIT = _vnni, 8, 127
+elif {"avx2"} <= FEATURES:
+    _DOT, _DOT_LANES, WEIGHT_LIMIT = _pairs, 16 if "avx512bw" in FEATURES else 8, 63
+else:
+    _DOT, _DOT_LANES, WEIGHT_LIMIT = _portable, PANEL, 127
+FAST_INT8 = _DOT is not _portable
+
+
+def dot_bytes(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
+    """Add to each 32-bit lane the dot product of its four unsigned input bytes and four signed weight bytes."""
+    parts = []
+    for first in range(0, PANEL, _DOT_LANES):
+        lanes = _constant(I32, range(first, first + _DOT_LANES))
+        parts.append(_DOT(builder, *(builder.shuffle_vector(v, v, lanes) for v in (sums, inputs, weights))))
+    while len(parts) > 1:
+        both = _constant(I32, range(2 * parts[0].type.count))
+        parts = [builder.shuffle_vector(a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+@intrinsic
+def accumulate(_: Any, sums: Any, value: Any, weights: Any) -> Any:
+    """sums + value * weights, over a panel. An int32 stands for four bytes: see `dot_bytes`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        inputs = _repeat(builder, args[1], PANEL)
+        if sums.element == types.int32:
+            return dot_bytes(builder, args[0], inputs, args[2])
+        return _call(builder, f"llvm.fmuladd.v{PANEL}f32", inputs.type, inputs, args[2], args[0])
+
+    return sums(sums, sums.element, sums), emit

@@ -1,0 +1,110 @@
+"""What the machine can do, and so which device, precision and kernel variant to use."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, get_args
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqloom.errors import SeqloomError, unknown
+from seqloom.kernels.cpu.simd import FAST_INT8, LANES
+from seqloom.kernels.cpu.target import FEATURES
+
+Precision = Literal["float32", "bfloat16", "int8"]
+
+# MKL takes a slow path on AMD processors (the only ones with SSE4a); oneDNN does not.
+ONEDNN_FLOAT32 = "sse4a" in FEATURES and torch.backends.mkldnn.is_available()
+NOTHING = np.empty((0, 0), np.float32)  # stands for an argument that a numba kernel should leave out
+
+_fast_allowed = os.environ.get("SEQLOOM_KERNELS") != "reference"
+
+
+def is_fast(x: Tensor, *widths: int) -> bool:
+    """Whether the numba variants can take `x`, for rows of these widths."""
+    return _fast_allowed and x.is_cpu and x.dtype != torch.float64 and not any(w % LANES for w in widths)
+
+
+@contextmanager
+def reference_kernels() -> Iterator[None]:
+    """Run the plain PyTorch references, as a GPU does, in every thread."""
+    global _fast_allowed
+    before, _fast_allowed = _fast_allowed, False
+    try:
+        yield
+    finally:
+        _fast_allowed = before
+
+
+def array(x: Tensor) -> np.ndarray:
+    """A contiguous tensor's memory, as the numba kernels take it: bfloat16 goes as uint16."""
+    x = x.detach() if x.requires_grad else x
+    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
+
+
+def compute_dtype(x: Tensor) -> torch.dtype:
+    """The type in which to multiply `x`: autocast's if that is on, else its own."""
+    kind = x.device.type
+    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16", cache_enabled=False)
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, or with none a GPU if there is one."""
+    if name in (None, "auto"):
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    known = ["auto", "cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+    known += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name not in known:
+        raise SeqloomError(f"PyTorch finds no device {name!r} on this machine. Choose from: {', '.join(known)}.")
+    return torch.device(name)
+
+
+def choose_threads(count: int | None) -> int:
+    if count is not None and count < 1:
+        raise SeqloomError(f"--threads must be 1 or more, not {count}.")
+    return count or torch.get_num_threads()
+
+
+def training_precision(device: torch.device) -> Precision:
+    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+    native = "avx512bf16" in FEATURES and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return "bfloat16" if native and torch.backends.mkldnn.is_available() else "float32"
+
+
+def decoding_precision(device: torch.device, name: str | None = None) -> Precision:
+    """The named precision, or with none the fastest that the device has."""
+    if name in (None, "auto"):
+        if device.type == "cuda":
+            return training_precision(device)
+        return "int8" if FAST_INT8 and _fast_allowed else "float32"
+    if name == "int8" and device.type != "cpu":
+        raise SeqloomError("int8 runs on the CPU only. Add --device cpu, or use --precision bfloat16.")
+    for precision in get_args(Precision):
+        if name == precision:
+            return precision
+    raise unknown("precision", name, ["auto", *get_args(Precision)])
+
+
+def nominal_speed(device: torch.device, precision: str, threads: int) -> float:
+    """Roughly how many operations a second training gets done.
+
+    It follows from the kind of hardware and is never timed, so that the same command on the same machine
+    always chooses the same model.
+    """
+    if device.type == "cuda":
+        return 5e12
+    core = 200e9 if precision == "bfloat16" else 95e9 if "avx512f" in FEATURES else 55e9
+    return core * min(threads, 2) * max(1, threads / 2) ** 0.7
+
+
+def row_multiple(device: torch.device, precision: str) -> int:
+    """What a training batch's rows should be a multiple of. oneDNN compiles a kernel for each new shape."""
+    return 32 if device.type == "cpu" and (precision == "bfloat16" or ONEDNN_FLOAT32) else 1

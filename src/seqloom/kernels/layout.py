@@ -1,0 +1,96 @@
+"""Batches without padding: which rows of an [N, D] tensor make up each sequence."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def on(x: Tensor, values: np.ndarray) -> Tensor:
+    """Bookkeeping stays in NumPy on the host; this brings a piece of it to the device of `x`."""
+    return torch.from_numpy(values).to(x.device)
+
+
+class Layout:
+    """Sequences that lie end to end, each at least one row long."""
+
+    def __init__(self, lengths: np.ndarray) -> None:
+        self.lengths = lengths  # [B]
+        self.offsets = np.zeros(len(lengths) + 1, np.int64)  # [B + 1]
+        lengths.cumsum(out=self.offsets[1:])
+        self.size = int(self.offsets[-1])  # N
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """[N]: each row's sequence."""
+        return np.arange(len(self)).repeat(self.lengths)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """[N]: each row's place in its sequence."""
+        return np.arange(self.size) - self.offsets[self.owners]
+
+    @cached_property
+    def view(self) -> "View":
+        """Each sequence sees its own rows. Padding repeats a sequence's last row."""
+        steps = np.minimum(np.arange(self.lengths.max()), self.lengths[:, None] - 1)
+        return View(self.offsets[:-1, None] + steps, self.lengths)
+
+    def pad(self, x: Tensor) -> Tensor:
+        """[N, ...] to [B, T, ...]."""
+        return x[on(x, self.view.rows)]
+
+    def pack(self, x: Tensor) -> Tensor:
+        """[B, T, ...] to [N, ...]."""
+        return x[on(x, self.owners), on(x, self.positions)]
+
+
+class View(NamedTuple):
+    """The rows of a key-value tensor that each sequence may attend to, in order.
+
+    Many views can name the same rows, which is how beams share a source and their common past.
+    """
+
+    rows: np.ndarray  # [B, S]
+    counts: np.ndarray  # [B]: how many of them are real
+
+    @classmethod
+    def empty(cls, size: int) -> "View":
+        return cls(np.zeros((size, 0), np.int64), np.zeros(size, np.int64))
+
+    @property
+    def mask(self) -> np.ndarray:
+        """[B, S], True where real."""
+        return np.arange(self.rows.shape[1]) < self.counts[:, None]
+
+    def extend(self, new: Layout, first_row: int) -> tuple["View", np.ndarray]:
+        """This view followed by `new`, whose rows are stored from `first_row`; and those rows' positions."""
+        counts, positions = self.counts + new.lengths, self.counts[new.owners] + new.positions
+        rows = np.zeros((len(counts), max(counts.max(), self.rows.shape[1])), np.int64)
+        rows[:, : self.rows.shape[1]] = self.rows
+        rows[new.owners, positions] = np.arange(first_row, first_row + new.size)
+        return View(rows, counts), positions
+
+
+class Pool:
+    """An append-only store of keys and values. Hypotheses own row numbers, so reordering copies nothing."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.used = capacity, 0
+        self.rows: Tensor | None = None
+
+    def append(self, x: Tensor, width: int) -> Tensor:
+        """Add the last `width` columns of `x`, and return a tensor that ends in those columns for all rows."""
+        start, self.used = self.used, self.used + len(x)
+        if self.capacity:
+            if self.rows is None:
+                self.rows = x.new_empty(self.capacity, width)
+            self.rows[start : self.used] = x[:, -width:]
+        else:  # no capacity given: grow by copying, which gradients can pass through
+            self.rows = x if self.rows is None else torch.cat([self.rows[:, -width:], x[:, -width:]])
+        return self.rows

@@ -1,0 +1,42 @@
+"""Threads that each run their own share of a job.
+
+Small models give PyTorch too little work per operation to split between cores. Whole batches on whole
+threads scale better: the kernels release the GIL, and each thread's data stays in its own core's cache.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+import torch
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+MOST_WORKERS = 4  # beyond this the GIL limits them, so further cores go inside the operations
+
+
+def worker_count(device: torch.device, threads: int) -> int:
+    return min(threads, MOST_WORKERS) if device.type == "cpu" else 1
+
+
+class Workers:
+    """A `with` block in which `map` uses `threads` cores. PyTorch's own thread count is put back after it."""
+
+    def __init__(self, device: torch.device, threads: int) -> None:
+        self.count = worker_count(device, threads)
+        self._each = threads // self.count
+
+    def __enter__(self) -> Self:
+        self._before = torch.get_num_threads()
+        torch.set_num_threads(self._each)
+        self._pool = ThreadPoolExecutor(self.count, initializer=torch.set_num_threads, initargs=(self._each,))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(self._before)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        items = list(items)
+        run = map if self.count == 1 or len(items) == 1 else self._pool.map
+        return list(run(function, items))

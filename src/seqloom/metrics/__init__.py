@@ -1,0 +1,1 @@
+"""Scores for outputs against references."""

@@ -1,0 +1,101 @@
+"""Corpus-level scores for text. Each output has one reference or more. All are percentages."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+from sacrebleu.metrics import BLEU, CHRF
+
+from seqloom.errors import unknown
+
+Outputs = Sequence[str]
+References = Sequence[Sequence[str]]  # for each output
+
+
+class Result(NamedTuple):
+    value: float
+    signature: str | None = None  # how sacreBLEU computed it
+
+
+class Metric(NamedTuple):
+    compute: Callable[[Outputs, References], Result]
+    higher_is_better: bool
+
+
+def _sacrebleu(metric: BLEU | CHRF, outputs: Outputs, references: References) -> Result:
+    streams: Any = list(zip_longest(*references))  # None stands for a reference that an output lacks
+    return Result(metric.corpus_score(outputs, streams).score, str(metric.get_signature()))
+
+
+def _bleu_tokenizer(references: References) -> str:
+    """The default splits at spaces, which would score a sentence of an unspaced script as one word."""
+    text = "".join(group[0] for group in references)
+    han = len(re.findall("[\u3400-\u9fff]", text))
+    other = len(re.findall("[\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]", text))  # kana, Thai and more
+    if han + other <= 0.3 * len(text):
+        return "13a"
+    return "char" if other > 0.1 * han else "zh"
+
+
+def bleu(outputs: Outputs, references: References) -> Result:
+    return _sacrebleu(BLEU(tokenize=_bleu_tokenizer(references), force=True), outputs, references)
+
+
+def chrf(outputs: Outputs, references: References) -> Result:
+    return _sacrebleu(CHRF(), outputs, references)
+
+
+def _canonical(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(" "))
+
+
+def _error_rate(outputs: Outputs, references: References, units: Callable[[str], Sequence[str]]) -> Result:
+    """Edits to reach each output's nearest reference, over the length of those references."""
+    edits = length = 0
+    for output, group in zip(outputs, references, strict=True):
+        written, wanted = units(_canonical(output)), [units(_canonical(reference)) for reference in group]
+        distance, longer = min((Levenshtein.distance(written, each), -len(each)) for each in wanted)
+        edits, length = edits + distance, length - longer
+    return Result(100 * edits / max(length, 1))
+
+
+def wer(outputs: Outputs, references: References) -> Result:
+    return _error_rate(outputs, references, str.split)
+
+
+def cer(outputs: Outputs, references: References) -> Result:
+    return _error_rate(outputs, references, str)
+
+
+def exact_match(outputs: Outputs, references: References) -> Result:
+    right = sum(_canonical(output) in map(_canonical, group) for output, group in zip(outputs, references, strict=True))
+    return Result(100 * right / len(outputs))
+
+
+METRICS = {
+    "bleu": Metric(bleu, True),
+    "chrf": Metric(chrf, True),
+    "wer": Metric(wer, False),
+    "cer": Metric(cer, False),
+    "exact_match": Metric(exact_match, True),
+}
+
+
+def check_names(names: Sequence[str], also: Sequence[str] = ()) -> list[str]:
+    """The metrics' names as they are keyed, or with none given, all of them."""
+    known = [*METRICS, *also]
+    names = [name.lower().replace("-", "_") for name in names]
+    for name in names:
+        if name not in known:
+            raise unknown("metric", name, known)
+    return names or known
+
+
+def report(outputs: Outputs, references: References, names: Sequence[str]) -> dict[str, Any]:
+    """Each metric's value by name, with `count` and sacreBLEU's `signatures`."""
+    results = {name: METRICS[name].compute(outputs, references) for name in names}
+    signatures = {name: result.signature for name, result in results.items() if result.signature}
+    return {**{name: result.value for name, result in results.items()}, "count": len(outputs), "signatures": signatures}

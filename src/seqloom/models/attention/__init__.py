@@ -1,0 +1,1 @@
+"""Attention: how a query reads a memory."""

@@ -1,0 +1,26 @@
+"""The Transformer's encoder (Vaswani et al. 2017)."""
+
+from torch import nn
+
+from seqloom.data.batches import Tokens
+from seqloom.models.blocks import Blocks
+from seqloom.models.interfaces import Memory
+from seqloom.models.layers import Embedding
+
+
+class TransformerEncoder(nn.Module):
+    """Layers of self-attention over the whole source, each followed by a feed-forward network."""
+
+    def __init__(self, embedding: Embedding, blocks: Blocks, layers: int) -> None:
+        super().__init__()
+        self.embedding, self.blocks = embedding, blocks
+        self.attentions = nn.ModuleList(blocks.self_attention() for _ in range(layers))
+        self.feed_forwards = nn.ModuleList(blocks.feed_forward() for _ in range(layers))
+        self.norm = blocks.last_norm()
+
+    def forward(self, source: Tokens) -> Memory:
+        layout = source.layout
+        x, turns = self.blocks.embed(self.embedding, source.ids, layout.positions)
+        for attention, feed_forward in zip(self.attentions, self.feed_forwards, strict=True):
+            x = feed_forward(attention(x, layout, layout.view, turns))
+        return Memory(self.norm(x), layout)

@@ -1,0 +1,1 @@
+"""Heads: features in, a distribution over the next output out."""

@@ -1,0 +1,103 @@
+"""The small layers that all parts share."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from seqloom.kernels.hardware import is_fast
+from seqloom.kernels.layout import Layout
+from seqloom.kernels.linear import PackedWeight, linear
+from seqloom.kernels.noise import dropout
+from seqloom.kernels.recurrence import lstm
+
+
+class Packable(nn.Module):
+    """A layer that can lay its weights out for the CPU's decoding kernels, after which it no longer learns."""
+
+    def pack(self, int8: bool) -> None:
+        raise NotImplementedError
+
+
+class Norm(Packable):
+    """Layer normalisation (Ba et al. 2016): (x - mean) / deviation * gain + shift, over each row."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gain, self.shift = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.packed: np.ndarray | None = None
+
+    def pack(self, int8: bool) -> None:
+        self.packed = torch.stack([self.gain, self.shift]).numpy(force=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.layer_norm(x.to(self.gain.dtype), self.gain.shape, self.gain, self.shift)
+
+
+class Linear(Packable):
+    """residual + dropout(relu(norm(x) W' + b)), each piece but the product optional.
+
+    The neighbours are arguments because decoding does them all in one pass over the rows.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, *, bias: bool = False, relu: bool = False, dropout: float = 0, gain: float = 1
+    ) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(outputs, inputs) * gain * inputs**-0.5)
+        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+        self.relu, self.dropout = relu, dropout
+        self.packed: PackedWeight | None = None
+
+    def pack(self, int8: bool) -> None:
+        if is_fast(self.weight, *self.weight.shape):
+            self.packed = PackedWeight(self.weight, self.bias, int8=int8)
+
+    def forward(self, x: Tensor, norm: Norm | None = None, residual: Tensor | None = None) -> Tensor:
+        if self.packed is not None:
+            return self.packed.apply(x, None if norm is None else norm.packed, self.relu, residual)
+        y = linear(x if norm is None else norm(x), self.weight, self.bias)
+        return dropout(y.relu_() if self.relu else y, self.dropout if self.training else 0, residual)
+
+
+class Embedding(nn.Module):
+    """A vector for each token, scaled by sqrt(D) so that the same table can serve as the output layer."""
+
+    def __init__(self, size: int, width: int, dropout: float) -> None:
+        super().__init__()
+        rows = -(-size // 16) * 16  # the fused loss reads whole vectors of logits
+        self.table = nn.Parameter(torch.randn(rows, width) * width**-0.5)
+        self.width, self.dropout = width, dropout
+
+    def forward(self, ids: Tensor, added: Tensor | None = None) -> Tensor:
+        x = F.embedding(ids, self.table, sparse=self.table.is_cpu) * self.width**0.5
+        return dropout(x if added is None else x + added, self.dropout if self.training else 0)
+
+
+class Lstm(Packable):
+    """Long short-term memory (Hochreiter and Schmidhuber 1997), with a forget gate that starts open.
+
+    i, f, g, o = W x + U h + b;  c' = sigmoid(f) c + sigmoid(i) tanh(g);  h' = sigmoid(o) tanh(c')
+    """
+
+    def __init__(self, inputs: int, size: int, reverse: bool = False) -> None:
+        super().__init__()
+        self.gates = Linear(inputs, 4 * size, bias=True)
+        self.recurrent = nn.Parameter(torch.randn(4 * size, size) * size**-0.5)
+        self.size, self.reverse = size, reverse
+        self.packed: PackedWeight | None = None
+        assert self.gates.bias is not None
+        nn.init.ones_(self.gates.bias[size : 2 * size])
+
+    def pack(self, int8: bool) -> None:
+        if is_fast(self.recurrent, self.size):
+            self.packed = PackedWeight(self.recurrent, int8=int8)
+
+    def forward(
+        self, x: Tensor, layout: Layout, state: tuple[Tensor, Tensor] | None = None, norm: Norm | None = None
+    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """Outputs [N, H] and the last (hidden, cell), each [B, H]. With no `state`, start from zeros."""
+        hidden, cell = state or self.recurrent.new_zeros(2, len(layout), self.size)
+        weight = self.packed or self.recurrent
+        out, hidden, cell = lstm(self.gates(x, norm), layout, weight, hidden, cell, self.reverse)
+        return out, (hidden, cell)

@@ -1,0 +1,46 @@
+"""The one left-to-right loop. What to feed next is up to a rule."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+
+class Distribution(Protocol):
+    """The next token's probabilities, for each live hypothesis."""
+
+    def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Log-probabilities and ids of each hypothesis's best tokens, [H, k or fewer], best first."""
+
+
+class Stepper(Protocol):
+    """A model with a batch of sources."""
+
+    def start(self) -> tuple[Distribution, Any]:
+        """The first token's distribution, one hypothesis for each source, and a state."""
+
+    def step(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[Distribution, Any]:
+        """Make a new hypothesis i by adding `tokens[i]` to the old hypothesis `parents[i]`."""
+
+
+class Hypothesis(NamedTuple):
+    tokens: list[int]  # without the end symbol
+    score: float  # log-probability, with the end symbol if finished
+    ranking_score: float
+    finished: bool
+
+
+class Rule(Protocol):
+    def choose(self, distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
+        """The parents and tokens of the hypotheses that go on."""
+
+    def results(self) -> list[list[Hypothesis]]:
+        """For each source, best first."""
+
+
+def search(model: Stepper, rule: Rule) -> list[list[Hypothesis]]:
+    distribution, state = model.start()
+    while True:
+        parents, tokens = rule.choose(distribution)
+        if len(tokens) == 0:
+            return rule.results()
+        distribution, state = model.step(state, parents, tokens)

@@ -1,0 +1,103 @@
+"""The model folder: what is in it, and reading it back."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+from torch import Tensor
+
+from seqloom.codecs.text import TextCodec
+from seqloom.data.columns import Columns
+from seqloom.errors import SeqloomError
+from seqloom.storage import tensors
+from seqloom.storage.tensors import damaged
+
+FORMAT = 1
+MANIFEST, VOCABULARY, SUBWORDS = "model.json", "vocabulary.json", "tokenizer.model"
+WEIGHTS, CHECKPOINT, LOG = "weights.safetensors", "checkpoint.safetensors", "log.jsonl"
+FILES = (MANIFEST, VOCABULARY, SUBWORDS, WEIGHTS, CHECKPOINT, LOG)
+
+
+class Manifest(BaseModel):
+    """model.json: all that stays the same while a model trains."""
+
+    seqloom_format: int = FORMAT
+    recipe: str
+    settings: dict[str, Any]
+    limits: dict[str, Any]
+    columns: Columns | None
+    run: dict[str, Any]  # the seed, the first budget and a fingerprint of the data
+    files: dict[Literal["vocabulary.json", "tokenizer.model"], str] = {}  # their SHA-256
+
+
+def _identity(manifest: Any) -> str:
+    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def describe(manifest: Manifest, codec: TextCodec) -> tuple[dict[str, bytes], str]:
+    """The content of a new model's unchanging files, and the identity that its weights must carry."""
+    files = {VOCABULARY: _json(codec.describe())} | ({SUBWORDS: codec.subwords.model} if codec.subwords else {})
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    fields = manifest.model_dump(mode="json") | {"files": checksums}
+    return {MANIFEST: _json(fields), **files}, _identity(fields)
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """model.json as it stands, if there is one and it is seqloom's."""
+    try:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None
+    return fields if isinstance(fields, dict) and "seqloom_format" in fields else None
+
+
+@dataclass
+class Saved:
+    """A model folder whose unchanging files have been read and checked."""
+
+    path: Path
+    manifest: Manifest
+    codec: TextCodec
+    identity: str
+
+    @classmethod
+    def open(cls, path: Path) -> "Saved":
+        if not (path / MANIFEST).exists():
+            cause = f"has no {MANIFEST}" if path.is_dir() else "is not a folder" if path.exists() else "does not exist"
+            raise SeqloomError(f"{path} {cause}. Name the folder that `seqloom train` wrote with --out.")
+        if (fields := read_manifest(path)) is None:
+            raise damaged(path / MANIFEST, "is cut off, or is not a seqloom file")
+        if fields["seqloom_format"] != FORMAT:
+            raise SeqloomError(
+                f"{path / MANIFEST} has format {fields['seqloom_format']!r}, and this seqloom reads up to format "
+                f"{FORMAT}. Upgrade seqloom."
+            )
+        try:
+            manifest = Manifest.model_validate(fields)
+        except ValidationError as error:
+            raise damaged(path / MANIFEST, f"has a bad {error.errors()[0]['loc'][0]!r}") from None
+        files: dict[str, bytes] = {}
+        for name, checksum in manifest.files.items():
+            if not (path / name).is_file():
+                raise damaged(path / name, "is missing")
+            files[name] = (path / name).read_bytes()
+            if hashlib.sha256(files[name]).hexdigest() != checksum:
+                raise damaged(path / name, f"is cut off, edited or from another model than {MANIFEST}")
+        try:
+            codec = TextCodec.restore(json.loads(files[VOCABULARY]), files.get(SUBWORDS))
+        except (KeyError, TypeError, ValueError, RuntimeError):
+            raise damaged(path / MANIFEST, "does not lead to a usable tokenizer") from None
+        return cls(path, manifest, codec, _identity(fields))
+
+    def weights(self) -> dict[str, Tensor]:
+        return tensors.read(self.path / WEIGHTS, self.identity)[0]
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], Any]:
+        return tensors.read(self.path / CHECKPOINT, self.identity)

@@ -1,0 +1,62 @@
+"""What a user sees while a model trains, on standard error."""
+
+import time
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+
+def printable(text: str) -> str:
+    """Users' text for a terminal: control characters are spelled out, so that they cannot act."""
+    return "".join(c if c == "\n" or (c >= " " and not "\x7f" <= c <= "\x9f") else repr(c)[1:-1] for c in text)
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+
+
+class Display:
+    """A live bar on a terminal. Elsewhere, such as in a log file, a line of progress now and then."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self.console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        self._live = self.console.is_terminal or self.console.is_jupyter
+        columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+        self._bar = Progress(*columns, console=self.console, transient=True, auto_refresh=False, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=1)
+        self._shown = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def note(self, text: str, style: str | None = None) -> None:
+        self.console.print(printable(text), style=style)
+
+    def progress(self, share: float, step: int, loss: float, seconds_left: float) -> None:
+        if time.monotonic() - self._shown < (0.25 if self._live else 30):
+            return
+        self._shown, text = time.monotonic(), f"step {step:,}  loss {loss:.3f}  {duration(seconds_left)} left"
+        if self._live:
+            self._bar.update(self._task, completed=share, description=text, refresh=True)
+        else:
+            self.note(f"{share:4.0%}  {text}")
+
+    def validation(self, record: dict[str, Any]) -> None:
+        scores = "  ".join(f"{name} {value:.2f}" for name, value in record["dev"].items())
+        self.note(
+            f"{record['progress']:4.0%}  step {record['step']:,}  epoch {record['epoch']:.1f}  "
+            f"loss {record['loss']:.3f}  {record['tokens_per_second']:,.0f} tokens/s  "
+            f"{duration(record['seconds_left'])} left  dev: {scores}{'  (best)' * record['best']}",
+            "bold" if record["best"] else None,
+        )
+        for sample in record["samples"]:
+            self.note(f"      {' | '.join(sample['source']):.90}  ->  {sample['output']:.90}".replace("\n", " "), "dim")
+        self._shown = time.monotonic()

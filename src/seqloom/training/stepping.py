@@ -1,0 +1,49 @@
+"""One step of training: a batch's gradient, worked out in parts, and the update."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from seqloom.data.batches import Batch
+from seqloom.kernels import noise
+from seqloom.kernels.hardware import autocast
+from seqloom.kernels.workers import Workers
+from seqloom.models.network import Network
+from seqloom.training.objectives import Objective
+
+
+def gradients(
+    network: Network,
+    objective: Objective,
+    parts: Sequence[Batch],
+    progress: float,
+    seed: tuple[int, ...],
+    precision: str,
+    workers: Workers,
+) -> tuple[dict[str, Tensor], float, int]:
+    """The gradient of the summed loss of all `parts`, that loss, and the count that it is summed over."""
+    names, parameters = zip(*network.named_parameters(), strict=True)
+
+    def run(index: int) -> tuple[Sequence[Tensor], Tensor, int]:
+        with noise.seeded(*seed, index), torch.enable_grad():
+            with autocast(parameters[0].device, precision):
+                loss, count = objective(network, parts[index], progress)
+            return torch.autograd.grad(loss, parameters), loss.detach(), count
+
+    grads, losses, counts = zip(*workers.map(run, range(len(parts))), strict=True)
+    total = [grad.to_dense() for grad in grads[0]]
+    for others in grads[1:]:
+        torch._foreach_add_(total, others)
+    return dict(zip(names, total, strict=True)), float(sum(losses)), sum(counts)
+
+
+def average(grads: dict[str, Tensor], count: int, clip: float) -> bool:
+    """Divide the gradients by `count` and shorten them to `clip` at most. False if they are not finite."""
+    tensors = list(grads.values())
+    norm = float(torch.linalg.vector_norm(torch.stack(torch._foreach_norm(tensors)))) / count
+    if not math.isfinite(norm):
+        return False
+    torch._foreach_mul_(tensors, 1 / (count * max(1.0, norm / clip)))
+    return True

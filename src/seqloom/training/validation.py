@@ -1,0 +1,66 @@
+"""Judging the model on the dev set while it trains."""
+
+import math
+from dataclasses import dataclass
+from statistics import mean
+from typing import Any
+
+from seqloom.codecs.text import TextCodec
+from seqloom.data.corpus import Example
+from seqloom.inference.evaluation import PERPLEXITY, evaluate
+from seqloom.inference.limits import Limits
+from seqloom.inference.predictor import Decoding, Predictor
+from seqloom.kernels.hardware import decoding_precision
+from seqloom.kernels.workers import Workers
+from seqloom.metrics.text import METRICS
+from seqloom.models.network import Network
+
+MOST_SOURCES = 2000  # of the dev set, spread over it
+
+
+@dataclass(frozen=True)
+class Verdict:
+    scores: dict[str, float]
+    merit: list[float]  # the greater list is the better model
+    samples: list[dict[str, Any]]
+
+
+def choose_metrics(examples: list[Example], codec: TextCodec) -> list[str]:
+    """What to select by, in order of precedence.
+
+    Sentences have many right answers, so they get partial credit. Words are right or wrong. The later
+    metrics break ties, so that selection also moves while the first is still at zero.
+    """
+    targets = [example.targets[0] for example in examples]
+    ideographic = codec.target.kind == "characters" and len(codec.vocabulary.outputs) > 500
+    if codec.target.kind == "subwords" or ideographic:
+        long = mean(len(target) if ideographic else target.count(" ") + 1 for target in targets) >= 6
+        return ["bleu" if long else "chrf"]
+    return ["exact_match", "cer"]
+
+
+class Validator:
+    """Greedy decoding of the dev set, through the same code and precision as `seqloom evaluate`."""
+
+    def __init__(self, examples: list[Example], codec: TextCodec, limits: Limits, metric: str) -> None:
+        keys = list(dict.fromkeys(example.key for example in examples))
+        kept = set(keys[:: math.ceil(len(keys) / MOST_SOURCES)])
+        self.examples, self.codec, self.limits = [e for e in examples if e.key in kept], codec, limits
+        first = choose_metrics(self.examples, codec) if metric == "auto" else [metric]
+        self.metrics = list(dict.fromkeys([*first, PERPLEXITY]))
+
+    def _evaluate(self, network: Network, examples: list[Example], workers: Workers) -> Any:
+        predictor = Predictor(network, self.codec, self.limits, decoding_precision(network.device))
+        return evaluate(predictor, examples, self.metrics, Decoding(beam=1), workers)
+
+    def warm_up(self, network: Network, workers: Workers) -> None:
+        """Compile the decoding kernels, so that a validation's duration predicts the next one's."""
+        self._evaluate(network, self.examples[:2], workers)
+
+    def __call__(self, network: Network, workers: Workers) -> Verdict:
+        results, outputs = self._evaluate(network, self.examples, workers)
+        scores = {name: results[name] for name in self.metrics if results[name] is not None}
+        merit = [v if name in METRICS and METRICS[name].higher_is_better else -v for name, v in scores.items()]
+        shown = outputs[len(outputs) // 4 :: len(outputs) // 2 + 1]
+        samples = [{"source": list(e.source), "output": p.output, "reference": e.targets[0]} for e, p in shown]
+        return Verdict(scores, merit, samples)
