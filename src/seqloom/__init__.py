@@ -11,16 +11,18 @@ from seqloom.errors import SeqloomError
 
 if TYPE_CHECKING:
     from seqloom.api.model import Model, load
+    from seqloom.api.outputs import evaluate_outputs
     from seqloom.api.train import train
     from seqloom.inference.results import Prediction, Score
 
 __version__ = "0.1.0"
-__all__ = ["Model", "Prediction", "Score", "SeqloomError", "load", "train"]
+__all__ = ["Model", "Prediction", "Score", "SeqloomError", "evaluate_outputs", "load", "train"]
 
 # Resolved on first use, so that `seqloom --help` does not wait for torch.
 _HOMES = {
     "Model": "api.model",
     "load": "api.model",
+    "evaluate_outputs": "api.outputs",
     "train": "api.train",
     "Prediction": "inference.results",
     "Score": "inference.results",

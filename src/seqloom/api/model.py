@@ -11,7 +11,7 @@ from seqloom.codecs.text import Source
 from seqloom.data.corpus import Corpus, Data, Reading, list_lines, read_corpus
 from seqloom.data.lines import GARBLED
 from seqloom.data.tables import clean
-from seqloom.errors import SeqloomError
+from seqloom.errors import SeqloomError, printable
 from seqloom.inference.evaluation import PERPLEXITY, evaluate
 from seqloom.inference.limits import Limits
 from seqloom.inference.predictor import Decoding, Predictor
@@ -21,7 +21,7 @@ from seqloom.kernels.workers import Workers
 from seqloom.metrics.text import check_names
 from seqloom.models.network import Network
 from seqloom.recipes import find_recipe
-from seqloom.storage.folder import LOG, WEIGHTS, Saved
+from seqloom.storage.folder import FILES, LOG, WEIGHTS, Saved
 from seqloom.storage.tensors import damaged
 
 Input = str | Sequence[str] | Mapping[str, str]
@@ -67,6 +67,11 @@ class Model:
     def __repr__(self) -> str:
         size = sum(parameter.numel() for parameter in self.network.parameters())
         return f"<seqloom.Model {str(self.path)!r}: {self.recipe}, {size:,} parameters, {self.precision}>"
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that make up the model."""
+        return [self.path / name for name in FILES if (self.path / name).exists()]
 
     @property
     def log(self) -> list[dict[str, Any]]:
@@ -138,9 +143,9 @@ class Model:
         corpus = read_corpus(data, reading)
         check_source_count(corpus, len(self.codec.sources))
         for note in corpus.notes:
-            logger.info(note)
-        if len(corpus.examples) < len(corpus.rows):
-            logger.warning(corpus.notes[-1])
+            logger.info(printable(note))
+        for warning in corpus.warnings:
+            logger.warning(printable(warning))
         return corpus
 
     def _source(self, item: Input) -> Source | str:

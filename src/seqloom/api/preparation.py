@@ -59,7 +59,7 @@ class Material:
 def gather(data: Data, dev: Data | None, reading: Reading, display: Display) -> Material:
     """Read the data, and read or split off the dev set."""
     corpus = read_corpus(data, reading)
-    notes, train = list(corpus.notes), corpus.examples
+    notes, train = corpus.notes + corpus.warnings, corpus.examples
     if dev is None:
         train, held = split_dev(train)
         origin = (
@@ -71,7 +71,7 @@ def gather(data: Data, dev: Data | None, reading: Reading, display: Display) -> 
         like = corpus.columns
         given = read_corpus(dev, replace(reading, sources=(), target=None, like=like))
         check_source_count(given, len(train[0].source))
-        notes, held, origin = notes + given.notes, given.examples, "for dev"
+        notes, held, origin = notes + given.notes + given.warnings, given.examples, "for dev"
         if shared := overlap(train, held):
             notes.append(
                 f"{given.name}: {len(shared):,} dev sources overlap with the training data ({list_lines(shared)}), "

@@ -150,9 +150,8 @@ def _inherit(network: Network, codec: TextCodec, init: Saved) -> None:
 def _announce(request: Request, codec: TextCodec, settings: Settings, network: Network, budget: Budget) -> None:
     note, vocabulary = request.display.note, codec.vocabulary
     sources = " + ".join(tokenizer.kind for tokenizer in codec.sources)
-    note(
-        f"Tokens: {sources} to {codec.target.kind}; {len(vocabulary.pieces):,} in all, {len(vocabulary.outputs):,} in targets."
-    )
+    counts = f"{len(vocabulary.pieces):,} in all, {len(vocabulary.outputs):,} in targets"
+    note(f"Tokens: {sources} to {codec.target.kind}; {counts}.")
     fields = type(settings).model_fields
     shown = [f"{name}={value}" for name, value in settings if fields[name].default != value and value]
     size = sum(parameter.numel() for parameter in network.parameters())

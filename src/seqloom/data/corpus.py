@@ -48,7 +48,8 @@ class Corpus:
     name: str
     rows: list[Example]  # one for each row, complete or not
     columns: Columns | None = None  # None for line-aligned files
-    notes: list[str] = field(default_factory=list)  # what the user should know about how it was read
+    notes: list[str] = field(default_factory=list)  # how it was read
+    warnings: list[str] = field(default_factory=list)  # what was left out
 
     @property
     def examples(self) -> list[Example]:
@@ -73,7 +74,7 @@ def read_corpus(data: Data, reading: Reading) -> Corpus:
     if not corpus.examples:
         raise SeqloomError(f"{corpus.name}: no line has both a source and a target. Check that it is not empty.")
     if skipped := [row.line for row in corpus.rows if not row.complete]:
-        corpus.notes.append(f"{corpus.name}: skipped {list_lines(skipped)}, where source or target is empty.")
+        corpus.warnings.append(f"{corpus.name}: skipped {list_lines(skipped)}, where source or target is empty.")
     return corpus
 
 

@@ -32,7 +32,8 @@ def check_destination(folder: Path, overwrite: bool) -> None:
     own = _own_files(folder)
     if clash := sorted(present.intersection(FILES) - own):
         raise SeqloomError(
-            f"{folder / clash[0]} is not part of a seqloom model and would be replaced. Move it, or choose another --out."
+            f"{folder / clash[0]} is not part of a seqloom model and would be replaced. "
+            "Move it, or choose another --out."
         )
     if own and not overwrite:
         raise SeqloomError(

@@ -6,10 +6,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-
-def printable(text: str) -> str:
-    """Users' text for a terminal: control characters are spelled out, so that they cannot act."""
-    return "".join(c if c == "\n" or (c >= " " and not "\x7f" <= c <= "\x9f") else repr(c)[1:-1] for c in text)
+from seqloom.errors import printable
 
 
 def duration(seconds: float) -> str:

@@ -13,18 +13,37 @@ from seqloom.kernels.workers import Workers
 from seqloom.models.layers import Embedding
 
 MOMENTUM, BETAS, EPSILON = 0.95, (0.9, 0.98), 1e-9
-NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+# Each (a, b, c) maps a singular value s to a s + b s^3 + c s^5, and is the closest such map to 1 over the range
+# that the one before leaves. Together they bring everything from 0.002 to 1 within 0.35 of 1.
+NEWTON_SCHULZ = [
+    (8.0853, -22.0908, 15.5602),
+    (4.0148, -2.8427, 0.5189),
+    (3.7132, -2.7231, 0.5201),
+    (2.8235, -2.0727, 0.4493),
+]
 
 
 def orthogonalise(x: Tensor) -> Tensor:
     """For each matrix U S V' of the stack `x`, roughly U V': the same directions, all about equally strong."""
     tall = x.shape[1] > x.shape[2]
-    x = x.mT if tall else x
+
+    def gram_of(x: Tensor) -> Tensor:
+        return x.mT @ x if tall else x @ x.mT
+
+    # Every round multiplies x by a polynomial of its Gram matrix. For an oblong x it is cheaper to multiply
+    # those small square factors together and touch x once, but only float32 is exact enough for that.
+    deferred = x.dtype == torch.float32 and max(x.shape[1:]) >= 2 * min(x.shape[1:])
     x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-20)
-    for a, b, c in NEWTON_SCHULZ:
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.mT if tall else x
+    gram, pending = gram_of(x), None
+    for rounds_left, (a, b, c) in zip(range(len(NEWTON_SCHULZ) - 1, -1, -1), NEWTON_SCHULZ, strict=True):
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        pending = factor if pending is None else factor @ pending
+        if not (deferred and rounds_left):
+            x, pending = x @ pending.mT if tall else pending @ x, None
+        if rounds_left:
+            gram = factor @ gram @ factor if deferred else gram_of(x)
+    return x
 
 
 class Group:

@@ -129,6 +129,7 @@ class Trainer:
         verdict = self.validator(self.network, workers)
         if not (tally.count and all(map(math.isfinite, verdict.merit)) and _finite(weights)):
             raise self._divergence()
+        self._bad_steps = 0  # these weights have just proved sound
         better = state.merit is None or verdict.merit > state.merit
         if better and not interrupted:
             state.merit = verdict.merit
@@ -153,8 +154,7 @@ class Trainer:
 
     def _save(self, weights: dict[str, Tensor]) -> None:
         if self._bad_steps or not _finite(self.network.weights()):
-            if self.clock.progress < 1:
-                return  # the last checkpoint is better than one that may be broken
+            return  # the last checkpoint is better than one that may be broken
         state = self.state
         state.position, state.progress, state.seconds = self.shuffler.position, self.clock.progress, self.clock.elapsed
         self.saver.save(state, self._groups, weights)

@@ -1,0 +1,96 @@
+"""Results as lines of text."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from seqloom.cli.streams import one_line
+from seqloom.inference.results import Prediction, Score
+
+if TYPE_CHECKING:
+    from seqloom.recipes.recipe import Recipe
+
+logger = logging.getLogger("seqloom")
+
+
+def as_json(fields: dict[str, Any]) -> str:
+    """One line, even for readers that also break lines at U+0085, U+2028 and U+2029."""
+    text = json.dumps(fields, ensure_ascii=False)
+    return text.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.4f}"
+
+
+def prediction_lines(
+    inputs: Sequence[str], predictions: Sequence[Prediction], json: bool, nbest: bool
+) -> Iterator[str]:
+    for text, prediction in zip(inputs, predictions, strict=True):
+        if json:
+            yield as_json(prediction.as_json())
+        elif nbest:
+            for each in prediction.nbest or [prediction]:
+                yield f"{one_line(text, cell=True)}\t{one_line(each.output, cell=True)}\t{_number(each.score)}"
+        else:
+            yield one_line(prediction.output)
+
+
+def score_lines(scores: Sequence[Score], json: bool) -> Iterator[str]:
+    return (as_json(score.as_json()) if json else _number(score.score) for score in scores)
+
+
+def metric_lines(results: dict[str, Any], json: bool) -> Iterator[str]:
+    if json:
+        yield as_json(results)
+        return
+    for name, value in results.items():
+        if name != "signatures":
+            shown = "-" if value is None else value if name == "count" else f"{value:.2f}"
+            yield f"{name:<12}{shown:>8}  {results['signatures'].get(name, '')}".rstrip()
+
+
+def recipe_lines(recipe: "Recipe") -> Iterator[str]:
+    yield f"{recipe.name}: {recipe.summary}"
+    yield f"Data: {recipe.data}"
+    yield f"Abilities: {', '.join(sorted(recipe.abilities))}"
+    yield "\nSettings, for --set KEY=VALUE or --config. 'auto' follows from the data, the budget and the hardware."
+    for name, field in recipe.settings.model_fields.items():
+        choices = [choice for choice in getattr(field.annotation, "__args__", ()) if choice != "auto"]
+        about = f"{field.description}: {', '.join(choices)}" if choices else field.description
+        yield f"  {name:<18}{'auto' if field.default is None else field.default!s:<8}{about}"
+
+
+class Warnings:
+    """Names the lines of a stream of predictions that deserve a look, without flooding the terminal."""
+
+    MOST = 20  # of each mild kind
+
+    def __init__(self, name: str) -> None:
+        self.name, self.line, self.cut, self.strange = name, 0, 0, 0
+        self.named: set[str] = set()
+
+    def check(self, predictions: Sequence[Prediction]) -> None:
+        for prediction in predictions:
+            self.line += 1
+            if prediction.error:
+                self._warn(f"{prediction.error}. Its output is blank.")
+            elif not prediction.finished:
+                self.cut += 1
+                if self.cut <= self.MOST:
+                    self._warn("the output reached the length limit and is unfinished.")
+            if prediction.unknown:
+                self.strange += 1
+                new = not self.named.issuperset(prediction.unknown) and len(self.named) < 10_000
+                if new or self.strange <= self.MOST:
+                    self.named.update(prediction.unknown)
+                    self._warn(f"never seen in training: {', '.join(map(repr, prediction.unknown))}.")
+
+    def summarise(self) -> None:
+        for count, what in ((self.cut, "are unfinished"), (self.strange, "had symbols never seen in training")):
+            if count > self.MOST:
+                logger.warning("%s: %d lines in all %s; --json marks each.", self.name, count, what)
+
+    def _warn(self, text: str) -> None:
+        logger.warning("%s, line %d: %s", self.name, self.line, text)

@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from toy import TINY, reversal, write_rows
+
+import seqloom
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def pairs():
+    return reversal(600)
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory, pairs):
+    return write_rows(tmp_path_factory.mktemp("data") / "pairs.tsv", pairs)
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory, table):
+    """Trained to reverse words. Tests must not change its folder."""
+    folder = tmp_path_factory.mktemp("trained") / "model"
+    return seqloom.train(table, folder, steps=400, settings=TINY | {"dropout": 0, "batch_tokens": 512}, quiet=True)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not Path(os.environ.get("SEQLOOM_DATA") or "missing").is_dir():
+        pytest.skip("SEQLOOM_DATA does not name the folder of public data sets")
+    return Path(os.environ["SEQLOOM_DATA"])

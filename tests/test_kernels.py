@@ -1,0 +1,182 @@
+"""Each fast kernel against its PyTorch reference."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from toy import CPU
+
+from seqloom.kernels import hardware, noise
+from seqloom.kernels.attention import attend
+from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
+from seqloom.kernels.hardware import autocast, reference_kernels
+from seqloom.kernels.layout import Layout, View
+from seqloom.kernels.linear import PackedWeight, linear
+from seqloom.kernels.recurrence import lstm
+from seqloom.kernels.softmax import cross_entropy, top_k
+
+PRECISIONS = pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def assert_close(actual, expected, tolerance=2e-5):
+    assert actual.shape == expected.shape
+    assert (actual.float() - expected).abs().max() <= tolerance * max(1, expected.abs().max())
+
+
+def compare(function, tensors, precision="float32"):
+    """Outputs and gradients of the fast path in `precision`, against the reference in float32."""
+
+    def run(precision):
+        inputs = [tensor.clone().requires_grad_() for tensor in tensors]
+        with autocast(CPU, precision):
+            outputs = function(getattr(torch, precision), *inputs)
+        outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+        total = sum((out.float() * torch.arange(out.numel()).view(out.shape).cos()).sum() for out in outputs)
+        return [*outputs, *torch.autograd.grad(total, inputs)]
+
+    fast = run(precision)
+    with reference_kernels():
+        slow = run("float32")
+    for actual, expected in zip(fast, slow, strict=True):
+        assert_close(actual, expected, 3e-5 if precision == "float32" else 4e-2)
+    assert not all(map(torch.equal, fast, slow)), "the fast path did not run"
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 6, 7, 48, 101])
+@pytest.mark.parametrize(("inputs", "outputs"), [(16, 16), (48, 80), (128, 197)])
+@pytest.mark.parametrize("int8", [False, True], ids=["float32", "int8"])
+def test_packed_product(rows, inputs, outputs, int8):
+    x, weight, bias = torch.randn(rows, inputs) + 1, torch.randn(outputs, inputs), torch.randn(outputs)
+    packed, tolerance = PackedWeight(weight, bias, int8=int8), 0.03 if int8 else 2e-5
+    assert_close(packed.apply(x), F.linear(x, weight, bias), tolerance)
+    if outputs % 16 == 0:
+        norm, residual = torch.randn(2, inputs), torch.randn(rows, outputs)
+        expected = F.linear(F.layer_norm(x, [inputs], *norm), weight, bias).relu() + residual
+        assert_close(packed.apply(x, norm.numpy(), True, residual), expected, tolerance)
+
+
+def test_int8_is_exact_on_the_largest_values():
+    """A sum that saturated in 16 bits would be far off here."""
+    x = torch.full((7, 512), 255.0)
+    x[:, 0] = 0
+    weight = torch.full((32, 512), float(WEIGHT_LIMIT))
+    weight[::2] *= -1
+    assert_close(PackedWeight(weight, int8=True).apply(x), x @ weight.t(), 1e-6)
+
+
+@pytest.mark.parametrize("int8", [False, True], ids=["float32", "int8"])
+def test_a_row_does_not_depend_on_its_batch(int8):
+    x, packed = torch.randn(60, 64) * torch.rand(60, 1) * 100, PackedWeight(torch.randn(96, 64), int8=int8)
+    x[3], x[4] = 0, 5
+    together = packed.apply(x)
+    assert together.isfinite().all()
+    assert torch.equal(together, torch.cat([packed.apply(row[None]) for row in x]))
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch was built without oneDNN")
+@pytest.mark.parametrize("outputs", [24, 200])
+def test_onednn_product(monkeypatch, outputs):
+    monkeypatch.setattr(hardware, "ONEDNN_FLOAT32", True)
+    tensors = [torch.randn(shape, requires_grad=True) for shape in [(33, 48), (outputs, 48), (outputs,)]]
+    fast, slow = linear(*tensors), F.linear(*tensors)
+    assert fast.grad_fn.name() != slow.grad_fn.name()
+    results = [[y, *torch.autograd.grad(y.square().sum(), tensors)] for y in (fast, slow)]
+    for actual, expected in zip(*results, strict=True):
+        assert_close(actual, expected)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(("width", "heads"), [(32, 2), (64, 2), (48, 1)])
+def test_self_attention(precision, causal, width, heads):
+    layout = Layout(np.array([1, 16, 5, 17, 40, 2]))
+
+    def function(dtype, fused):
+        fused = fused.to(dtype)
+        return attend(fused, layout, fused, layout.view, width, heads, causal)
+
+    compare(function, [torch.randn(layout.size, 3 * width)], precision)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_to_shared_rows(precision, causal):
+    layout = Layout(np.array([3, 1, 20]))
+    view = View(np.random.default_rng(0).integers(30, size=(3, 35)), np.array([4, 35, 21]))
+
+    def function(dtype, queries, pairs):
+        return attend(queries.to(dtype), layout, pairs.to(dtype), view, 32, 2, causal)
+
+    compare(function, [torch.randn(layout.size, 32), torch.randn(30, 64)], precision)
+
+
+@pytest.mark.parametrize(("width", "heads"), [(32, 2), (128, 4), (192, 1)])
+def test_attention_with_one_query_each(width, heads):
+    counts = np.array([1, 2, 15, 16, 17, 32, 47])
+    view = View(np.random.default_rng(0).integers(50, size=(7, 47)), counts)
+    arguments = 3 * torch.randn(7, 3 * width), Layout(np.ones(7, int)), torch.randn(50, 2 * width), view, width, heads
+    with torch.no_grad():
+        fast = attend(*arguments, causal=True)
+        with reference_kernels():
+            assert_close(fast, attend(*arguments, causal=True))
+
+
+@PRECISIONS
+@pytest.mark.parametrize(("size", "smoothing"), [(7, 0.0), (32, 0.1), (203, 0.3)])
+def test_fused_cross_entropy(precision, size, smoothing):
+    labels = torch.randint(size, (300,))
+    labels[::9] = 0
+    tensors = [torch.randn(300, 32), torch.randn(224, 32) / 2]
+    compare(lambda _, x, table: cross_entropy(x, table, size, labels, smoothing), tensors, precision)
+
+
+@pytest.mark.parametrize(("size", "k"), [(9, 5), (32, 1), (500, 5), (3001, 40)])
+def test_fused_top_k(size, k):
+    x, weight = torch.randn(53, 32), torch.randn(size, 32)
+    weight[:4] *= 3  # the ids that may not be written would often win
+    (scores, ids), (wanted_scores, wanted_ids) = top_k(x, PackedWeight(weight), k, 4), top_k(x, weight, k, 4)
+    assert (ids == wanted_ids).all()
+    np.testing.assert_allclose(scores, wanted_scores, atol=1e-4)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("reverse", [False, True])
+def test_lstm(precision, reverse):
+    layout = Layout(np.array([3, 9, 1, 9, 4, 2, 7, 5]))
+    tensors = [torch.randn(layout.size, 128), torch.randn(128, 32) / 6, torch.randn(8, 32), torch.randn(8, 32)]
+    compare(lambda dtype, x, *rest: lstm(x.to(dtype), layout, *rest, reverse), tensors, precision)
+    with torch.no_grad(), reference_kernels():
+        expected = lstm(tensors[0], layout, *tensors[1:], reverse)
+    packed = lstm(tensors[0], layout, PackedWeight(tensors[1]), *tensors[2:], reverse)
+    for actual, wanted in zip(packed, expected, strict=True):
+        assert_close(actual, wanted)
+
+
+def test_reference_lstm_is_pytorchs():
+    theirs, x = torch.nn.LSTM(8, 8, bias=False), torch.randn(5, 8)
+    ours = lstm(x @ theirs.weight_ih_l0.t(), Layout(np.array([5])), theirs.weight_hh_l0, *torch.zeros(2, 1, 8))
+    assert_close(ours[0], theirs(x)[0])
+
+
+@pytest.mark.parametrize("width", [64, 63], ids=["fast", "reference"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_dropout(width, dtype):
+    x = (torch.rand(2000, width) + 1).to(dtype).requires_grad_()
+    residual = torch.randn(2000, width, requires_grad=True)
+    with noise.seeded(1):
+        y, other = noise.dropout(x, 0.25, residual), noise.dropout(x, 0.25)
+    with noise.seeded(1):
+        assert torch.equal(y, noise.dropout(x, 0.25, residual))
+    kept = (y != residual).float()
+    assert_close(y, x.float() * kept / 0.75 + residual, 1e-2)
+    assert (kept.mean(0) - 0.75).abs().max() < 0.05
+    for neighbour in (kept.roll(1, 0), kept.roll(1, 1), (other != 0).float()):
+        assert abs((kept * neighbour).mean() - 0.75**2) < 0.01
+    x_grad, residual_grad = torch.autograd.grad(y.sum(), [x, residual])
+    assert_close(x_grad, kept / 0.75, 1e-2)
+    assert (residual_grad == 1).all()
