@@ -34,4 +34,4 @@ def test_inputs_are_the_labels_shifted_and_filler_carries_no_loss():
     batch = random_pairs([3, 4], [2, 3]).batch(CPU, multiple=8)
     labels = batch.labels.tolist()
     assert batch.inputs.ids.tolist()[:5] == [START, labels[0], START, *labels[2:4]]
-    assert (len(batch.source.ids), labels[5:], batch.count) == (8, [PAD] * 3, 5)
+    assert (len(batch.source.ids), labels[5:], batch.size) == (8, [PAD] * 3, 5)

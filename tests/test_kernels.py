@@ -12,6 +12,7 @@ from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
 from seqloom.kernels.hardware import autocast, reference_kernels
 from seqloom.kernels.layout import Layout, View
 from seqloom.kernels.linear import PackedWeight, linear
+from seqloom.kernels.positions import Rotation
 from seqloom.kernels.recurrence import lstm
 from seqloom.kernels.softmax import cross_entropy, top_k
 
@@ -124,6 +125,19 @@ def test_attention_with_one_query_each(width, heads):
         fast = attend(*arguments, causal=True)
         with reference_kernels():
             assert_close(fast, attend(*arguments, causal=True))
+
+
+@PRECISIONS
+@pytest.mark.parametrize("size", [16, 48])
+def test_rotation(precision, size):
+    rotation = Rotation.of(np.array([0, 5, 200, 1]), size)
+    compare(lambda dtype, fused: rotation.apply(fused.to(dtype) * 1), [torch.randn(4, 6 * size)], precision)
+
+
+def test_rotated_queries_and_keys_match_by_their_distance():
+    queries, keys, _ = Rotation.of(np.array([3, 7, 103, 107]), 16).apply(torch.randn(48).repeat(4, 1)).chunk(3, 1)
+    assert_close(queries[0] @ keys[1], queries[2] @ keys[3])
+    assert abs(queries[0] @ keys[1] - queries[0] @ keys[3]) > 0.01
 
 
 @PRECISIONS

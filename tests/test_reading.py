@@ -143,6 +143,13 @@ def test_a_first_row_that_may_be_a_header_is_not_guessed(tmp_path):
     assert counts == [50, 51, 50]
 
 
+def test_a_header_below_a_title_of_several_cells_is_not_taken_for_data(read):
+    content = "Exported on Monday, 4 May\nsource,target\n" + CSV
+    with pytest.raises(SeqloomError, match=r"line 2: .*--header or --no-header"):
+        read(content, suffix="csv")
+    assert pairs(read(content, suffix="csv", header=True)) == CLEAN
+
+
 def third_column(tmp_path, rows):
     return read_corpus(write_rows(tmp_path / "data.tsv", rows), Reading())
 
@@ -180,6 +187,7 @@ def test_a_related_table_is_read_by_name_or_else_by_position(read):
     like = read("form\tlemma\ttags\nwent\tgo\tPST\n", sources=["lemma", "tags"], target="form").columns
     assert pairs(read("tags\tform\tlemma\nPST\tran\trun\n", like=like)) == [("run", "PST", "ran")]
     assert pairs(read("ran\trun\tPST\n", like=like)) == [("run", "PST", "ran")]
+    assert pairs(read("ran\trun\tPST\tnote\n", like=like)) == [("run", "PST", "ran")]
 
 
 def test_all_targets_of_a_source_are_its_references(read):

@@ -87,8 +87,7 @@ def train(
                 check_destination(folder, overwrite)  # another run may have come and gone since the first look
             finished = trainer.run(workers, started)
     if not finished:
-        if trainer.state.step:
-            display.note(f"Interrupted at step {trainer.state.step:,}. {folder} is usable; add --resume to train on.")
+        display.note(f"Interrupted at step {trainer.state.step:,}. {folder} is usable; add --resume to train on.")
         raise KeyboardInterrupt
     best = next(record for record in reversed(trainer.state.log) if record["best"])
     scores = ", ".join(f"{name} {value:.2f}" for name, value in best["dev"].items())

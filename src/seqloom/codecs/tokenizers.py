@@ -93,9 +93,8 @@ class Subwords(Tokenizer):
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         # SentencePiece writes a space as U+2581. Cutting the text itself at its boundaries keeps the two apart.
-        texts = [normalise(text) for text in texts]
         result = []
-        for text, pieces in zip(texts, self.processor.encode(texts, out_type=str, num_threads=1), strict=True):
-            spaced = " " + text
+        for text in map(normalise, texts):  # one at a time: given a list, it starts threads
+            spaced, pieces = " " + text, self.processor.encode(text, out_type=str)
             result.append([spaced[a:b] for a, b in pairwise(accumulate(map(len, pieces), initial=0))])
         return result

@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     source: Tokens
     inputs: Tokens  # the target shifted right, behind START
     labels: Tensor  # [N]; PAD carries no loss
-    count: int  # labels that are not PAD
+    size: int  # labels that are not PAD
 
 
 class Sequences:

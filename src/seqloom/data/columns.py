@@ -27,6 +27,7 @@ class Columns:
     target: int
     width: int
     names: list[str] | None = None  # of all the columns
+    asked: bool = False  # whether the user made the choice
 
 
 def _lowered(table: Table) -> list[str]:
@@ -61,7 +62,8 @@ def _like(table: Table, earlier: Columns) -> tuple[list[int], int] | None:
         names, wanted = _lowered(table), [earlier.names[i].lower() for i in (*earlier.sources, earlier.target)]
         if all(names.count(name) == 1 for name in wanted):
             return [names.index(name) for name in wanted[:-1]], names.index(wanted[-1])
-    if table.width == earlier.width and not (len(earlier.sources) == 1 and _by_name(table)):
+    fits = table.width == earlier.width or (earlier.asked and table.width > max(*earlier.sources, earlier.target))
+    if fits and not (len(earlier.sources) == 1 and _by_name(table)):
         return earlier.sources, earlier.target
     return None
 
@@ -129,7 +131,7 @@ def choose_columns(
         inputs, outputs = inputs or rest, outputs or rest
     if outputs[0] in inputs:
         raise SeqloomError(f"Column {table.label(outputs[0])} of {table.name} is both source and target. Change one.")
-    return Columns(inputs, outputs[0], table.width, table.names)
+    return Columns(inputs, outputs[0], table.width, table.names, asked=True)
 
 
 def reference_column(table: Table, columns: Columns) -> int | None:

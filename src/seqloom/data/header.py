@@ -17,6 +17,7 @@ USUAL_NAMES = frozenset(
     )
 )
 LANGUAGE_CODES = frozenset(re.findall(r"\w+", "en de fr es zh ja ko it ru pt nl ar hi cs pl tr sv fi eng deu fra spa"))
+TITLE_ROWS = 4  # the most rows of several cells that are looked past for a header
 NAME = re.compile(r"[^\W\d][\w\-()]*(?:[ .][\w\-()]+){0,2}")
 
 
@@ -36,30 +37,41 @@ def _stands_out(cell: str, others: list[str]) -> bool:
     return len(others) >= 30 and sum(character not in alphabet for character in cell) > len(cell) / 3
 
 
-def _is_header(table: Table, first: Row, known: Collection[str]) -> bool:
+def _plainly_names(row: Row, known: Collection[str]) -> bool:
+    cells = {str(cell).lower() for cell in row.cells}
+    return len(cells.intersection(known)) >= max(1, min(2, len(known))) or sum(map(_usual, cells)) >= 2
+
+
+def _may_be_names(table: Table, first: Row) -> bool:
     cells = [str(cell) for cell in first.cells]
-    if sum(cell.lower() in known for cell in cells) >= max(1, min(2, len(known))):
-        return True
-    usual = {cell.lower() for cell in cells if _usual(cell)}
-    if len(usual) >= 2:
-        return True
-    if all(not cell or NAME.fullmatch(cell) for cell in cells):
-        rows = list(islice(table.filled(), 1, None, len(table.rows) // 2000 + 1))
-        if any(_stands_out(cell, [str(row.cells[i]) for row in rows]) for i, cell in enumerate(cells)):
-            raise SeqloomError(
-                f"{table.name}, line {first.line}: cannot tell whether {cells} names the columns or is an "
-                "example. Add --header or --no-header."
-            )
-    return False
+    if not all(not cell or NAME.fullmatch(cell) for cell in cells):
+        return False
+    rows = list(islice(table.filled(), 1, None, len(table.rows) // 2000 + 1))
+    return any(_stands_out(cell, [str(row.cells[i]) for row in rows]) for i, cell in enumerate(cells))
+
+
+def _find_header(table: Table, header: bool | None, known: Collection[str]) -> Row | None:
+    top = list(islice(table.filled(), TITLE_ROWS + 1))
+    if not top:
+        return None
+    named = next((row for row in top if _plainly_names(row, known)), None)
+    if header or named is top[0]:
+        return named or top[0]
+    if named or _may_be_names(table, top[0]):
+        line, cells = named or top[0]
+        raise SeqloomError(
+            f"{table.name}, line {line}: cannot tell whether {cells} names the columns or is an example. "
+            "Add --header or --no-header."
+        )
+    return None
 
 
 def take_header(table: Table, header: bool | None, known: Collection[str] = ()) -> Row | None:
-    """Move the header, if there is one, from the table's rows to its names, and return it.
+    """Move the header, if there is one, from the table's rows to its names, and return it. A title above it goes.
 
     `header` settles the question. `known` are names that columns are expected to have, in lower case.
     """
-    first = next(table.filled(), None)
-    if not table.delimited or first is None or not (_is_header(table, first, known) if header is None else header):
+    if not table.delimited or header is False or not (first := _find_header(table, header, known)):
         return None
     table.names = [str(cell) for cell in first.cells]
     table.rows = [row for row in table.rows if row.line > first.line]

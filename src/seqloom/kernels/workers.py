@@ -10,7 +10,8 @@ from typing import Self, TypeVar
 
 import torch
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MOST_WORKERS = 4  # beyond this the GIL limits them, so further cores go inside the operations
 

@@ -21,4 +21,4 @@ class TeacherForcing:
     smoothing: float
 
     def __call__(self, network: Network, batch: Batch, progress: float) -> tuple[Tensor, int]:
-        return network.head.loss(network(batch), batch.labels, self.smoothing), batch.count
+        return network.head.loss(network(batch), batch.labels, self.smoothing), batch.size

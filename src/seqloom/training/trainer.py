@@ -68,9 +68,9 @@ class Trainer:
         state = self.state
         self.clock = clock = Clock(Budget(**state.budget), started, state.seconds, state.progress)
         clock.reserve = EXIT_SECONDS
-        self.validator.warm_up(self.network, workers)
         with stop_requests() as stop, self.display:
-            while clock.progress < 1 and not stop.is_set():
+            self.validator.warm_up(self.network, workers)
+            while clock.progress < 1 and not (stop.is_set() and state.step):  # one step at least, to leave a model
                 before = clock.progress
                 self._step(workers)
                 if clock.progress >= 1 or self._validation_due(before):

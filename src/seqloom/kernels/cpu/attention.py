@@ -3,7 +3,19 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from seqloom.kernels.cpu.simd import LANES, exp, keep_first, largest, load, maximum, splat, store, total
+from seqloom.kernels.cpu.simd import (
+    LANES,
+    element,
+    exp,
+    keep_first,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+    transpose_block,
+)
 from seqloom.kernels.cpu.target import compiled, helper
 
 
@@ -28,24 +40,23 @@ def _softmax(scores: Array, row: int, visible: int, count: int) -> None:
         store(scores, (row, j), load(scores, (row, j)) * share)
 
 
-@compiled
+@helper
 def _product(a: Array, flip: bool, b: Array, out: Array, rows: int, depth: int, columns: int) -> None:
     """out = a @ b, or a.T @ b, eight rows at a time. Beyond `rows` and `columns` it leaves junk."""
-    flat = a.ravel()
     down, along = (1, a.shape[1]) if flip else (a.shape[1], 1)
     for i in range(0, rows, 8):
         for j in range(0, columns, LANES):
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0)
             for k in range(depth):
                 values, at = load(b, (k, j)), i * down + k * along
-                s0 += values * flat[np.uintp(at)]
-                s1 += values * flat[np.uintp(at + down)]
-                s2 += values * flat[np.uintp(at + 2 * down)]
-                s3 += values * flat[np.uintp(at + 3 * down)]
-                s4 += values * flat[np.uintp(at + 4 * down)]
-                s5 += values * flat[np.uintp(at + 5 * down)]
-                s6 += values * flat[np.uintp(at + 6 * down)]
-                s7 += values * flat[np.uintp(at + 7 * down)]
+                s0 += values * element(a, at)
+                s1 += values * element(a, at + down)
+                s2 += values * element(a, at + 2 * down)
+                s3 += values * element(a, at + 3 * down)
+                s4 += values * element(a, at + 4 * down)
+                s5 += values * element(a, at + 5 * down)
+                s6 += values * element(a, at + 6 * down)
+                s7 += values * element(a, at + 7 * down)
             store(out, (i, j), s0)
             store(out, (i + 1, j), s1)
             store(out, (i + 2, j), s2)
@@ -72,9 +83,9 @@ def _scatter_add(source: Array, rows: Array, count: int, column: int, scale: flo
 
 @helper
 def _transpose(source: Array, count: int, out: Array) -> None:
-    for i in range(count):
-        for j in range(source.shape[1]):
-            out[j, i] = source[i, j]
+    for i in range(0, count, LANES):
+        for j in range(0, source.shape[1], LANES):
+            transpose_block(source, i, j, out)
 
 
 @compiled

@@ -12,6 +12,7 @@ from seqloom.kernels.cpu.simd import (
     LANES,
     PANEL,
     accumulate,
+    element,
     largest,
     load,
     load_panel,
@@ -61,17 +62,18 @@ def _quantise(x: Array, row: int, out: Array, ranges: Array, slot: int) -> None:
 @helper
 def _multiply(rows: Array, count: int, panels: Array, panel: int, sums: Array) -> None:
     """sums[:count] = rows[:count] @ panels[panel]."""
+    depth = panels.shape[1]
     whole = (count + 3) // TILE * TILE  # three or more rows left over are cheaper as a full tile
     for i in range(0, whole, TILE):
         s0 = s1 = s2 = s3 = s4 = s5 = zero_panel(panels)
-        for k in range(panels.shape[1]):
+        for k in range(depth):
             weights = load_panel(panels, (panel, k, 0))
-            s0 = accumulate(s0, rows[np.uintp(i), k], weights)
-            s1 = accumulate(s1, rows[np.uintp(i + 1), k], weights)
-            s2 = accumulate(s2, rows[np.uintp(i + 2), k], weights)
-            s3 = accumulate(s3, rows[np.uintp(i + 3), k], weights)
-            s4 = accumulate(s4, rows[np.uintp(i + 4), k], weights)
-            s5 = accumulate(s5, rows[np.uintp(i + 5), k], weights)
+            s0 = accumulate(s0, element(rows, i * depth + k), weights)
+            s1 = accumulate(s1, element(rows, (i + 1) * depth + k), weights)
+            s2 = accumulate(s2, element(rows, (i + 2) * depth + k), weights)
+            s3 = accumulate(s3, element(rows, (i + 3) * depth + k), weights)
+            s4 = accumulate(s4, element(rows, (i + 4) * depth + k), weights)
+            s5 = accumulate(s5, element(rows, (i + 5) * depth + k), weights)
         store(sums, (i, 0), s0)
         store(sums, (i + 1, 0), s1)
         store(sums, (i + 2, 0), s2)
@@ -80,8 +82,8 @@ def _multiply(rows: Array, count: int, panels: Array, panel: int, sums: Array) -
         store(sums, (i + 5, 0), s5)
     for i in range(whole, count):
         s0 = zero_panel(panels)
-        for k in range(panels.shape[1]):
-            s0 = accumulate(s0, rows[np.uintp(i), k], load_panel(panels, (panel, k, 0)))
+        for k in range(depth):
+            s0 = accumulate(s0, element(rows, i * depth + k), load_panel(panels, (panel, k, 0)))
         store(sums, (i, 0), s0)
 
 

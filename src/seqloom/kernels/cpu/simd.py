@@ -17,7 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from seqloom.kernels.cpu.target import FEATURES, helper
+from seqloom.kernels.cpu.target import FEATURES, inlined
 
 LANES = 16
 # Six rows of this many sums, and one row of weights, fill the vector registers.
@@ -63,14 +63,17 @@ def _floats(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> An
     return value if kind.element == types.float32 else builder.sitofp(value, ir.VectorType(F32, lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
-    """Where `args[0][args[1]]` lies, as a pointer to a vector of the array's elements."""
-    kind, index_kinds = signature.args[:2]
-    parts = zip(cgutils.unpack_tuple(builder, args[1]), index_kinds, strict=True)
-    index = [context.cast(builder, part, part_kind, types.intp) for part, part_kind in parts]
-    array = context.make_array(kind)(context, builder, args[0])
-    pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], lanes: int) -> Any:
+    """Where `array[index]` lies, as a pointer to a vector of its elements."""
+    pointer = cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), index)
     return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), lanes).as_pointer())
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
+    """The pointer for an intrinsic whose first arguments are an array and a tuple of indices."""
+    parts = zip(cgutils.unpack_tuple(builder, args[1]), signature.args[1], strict=True)
+    index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+    return _pointer(context, builder, signature.args[0], args[0], index, lanes)
 
 
 def _loader(lanes: int) -> Any:
@@ -89,6 +92,16 @@ def _loader(lanes: int) -> Any:
 
 
 load, load_panel = _loader(LANES), _loader(PANEL)
+
+
+@intrinsic
+def element(_: Any, array: Any, offset: Any) -> Any:
+    """array.flat[offset], for a contiguous array."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]))
+
+    return array.dtype(array, types.intp), emit
 
 
 @intrinsic
@@ -200,6 +213,33 @@ def keep_first(_: Any, vector: Any, count: Any, fill: Any) -> Any:
 
 
 @intrinsic
+def swap_pairs(_: Any, vector: Any) -> Any:
+    """Lanes 1, 0, 3, 2 and so on."""
+    order = _constant(I32, [lane ^ 1 for lane in range(LANES)])
+    return FLOATS(FLOATS), lambda context, builder, _, args: builder.shuffle_vector(args[0], args[0], order)
+
+
+@intrinsic
+def transpose_block(_: Any, source: Any, row: Any, column: Any, out: Any) -> Any:
+    """Write the square of `LANES` floats a side that starts at source[row, column] to out[column, row], flipped."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def lines(kind: Any, array: Any, first: Any, start: Any) -> list[Any]:
+            indices = ([builder.add(first, first.type(line)), start] for line in range(LANES))
+            return [_pointer(context, builder, kind, array, index, LANES) for index in indices]
+
+        half = LANES // 2
+        zips = [_constant(I32, [base + i // 2 + i % 2 * LANES for i in range(LANES)]) for base in (0, half)]
+        vectors = [builder.load(pointer, align=1) for pointer in lines(source, args[0], args[1], args[2])]
+        for _ in range(half.bit_length()):  # each perfect shuffle moves one bit of the row number to the column
+            vectors = [builder.shuffle_vector(vectors[i], vectors[i + half], z) for i in range(half) for z in zips]
+        for vector, pointer in zip(vectors, lines(out, args[3], args[2], args[1]), strict=True):
+            builder.store(vector, pointer, align=1)
+
+    return types.void(source, types.intp, types.intp, out), emit
+
+
+@intrinsic
 def exp(_: Any, vector: Any) -> Any:
     """e^x for x up to 88, as 2^n times a polynomial in the remainder. Relative error under 4e-6.
 
@@ -226,12 +266,12 @@ def exp(_: Any, vector: Any) -> Any:
     return FLOATS(FLOATS), emit
 
 
-@helper
+@inlined
 def sigmoid(x: Any) -> Any:
     return 1.0 / (1.0 + exp(minimum(0.0 - x, 60.0)))
 
 
-@helper
+@inlined
 def tanh(x: Any) -> Any:
     return 2.0 * sigmoid(x + x) - 1.0
 

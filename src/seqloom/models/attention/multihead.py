@@ -4,8 +4,8 @@ from torch import Tensor, nn
 
 from seqloom.kernels.attention import attend
 from seqloom.kernels.layout import Layout, Pool, View
+from seqloom.kernels.positions import Rotation
 from seqloom.models.layers import Linear, Norm
-from seqloom.models.positions import rotate
 
 OUTPUT_GAIN = 0.2  # a residual branch starts small, so that a deep stack starts near the identity
 
@@ -20,12 +20,18 @@ class SelfAttention(nn.Module):
         self.width, self.heads = width, heads
 
     def forward(
-        self, x: Tensor, norm: Norm | None, layout: Layout, view: View, turns: Tensor | None, pool: Pool | None = None
+        self,
+        x: Tensor,
+        norm: Norm | None,
+        layout: Layout,
+        view: View,
+        rotation: Rotation | None,
+        pool: Pool | None = None,
     ) -> Tensor:
         """x + attention(norm(x))."""
         fused = self.project(x, norm)
-        if turns is not None:
-            fused = rotate(fused, turns)
+        if rotation is not None:
+            fused = rotation.apply(fused)
         pairs = fused if pool is None else pool.append(fused, 2 * self.width)
         context = attend(fused, layout, pairs, view, self.width, self.heads, causal=pool is not None)
         return self.output(context, residual=x)

@@ -35,9 +35,9 @@ class TransformerDecoder(Decoder):
 
     def forward(self, inputs: Tokens, state: State) -> tuple[Tensor, State]:
         past, positions = state.past.extend(inputs.layout, state.pools[0].used)
-        x, turns = self.blocks.embed(self.embedding, inputs.ids, positions)
+        x, rotation = self.blocks.embed(self.embedding, inputs.ids, positions)
         layers = zip(self.attentions, self.readers, self.feed_forwards, state.pools, state.memories, strict=True)
         for attention, reader, feed_forward, pool, memory in layers:
-            x = attention(x, inputs.layout, past, turns, pool)
+            x = attention(x, inputs.layout, past, rotation, pool)
             x = feed_forward(reader(x, inputs.layout, memory, state.source))
         return self.norm(x), state._replace(past=past)
