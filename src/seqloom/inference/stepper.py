@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from seqloom.codecs.vocabulary import START
 from seqloom.data.batches import Tokens
-from seqloom.kernels.layout import Layout
+from seqloom.kernels.layout import Layout, on
 from seqloom.models.heads.softmax import SoftmaxHead
 from seqloom.models.interfaces import reorder
 from seqloom.models.network import Network
@@ -36,6 +35,6 @@ class NetworkStepper:
         return self._feed(reorder(state, parents), tokens)
 
     def _feed(self, state: Any, tokens: np.ndarray) -> tuple[NextToken, Any]:
-        ids = torch.from_numpy(tokens).to(self.source.ids.device)
-        features, state = self.network.decoder(Tokens(ids, Layout(np.ones(len(tokens), np.int64))), state)
+        inputs = Tokens(on(self.source.ids, tokens), Layout.singles(len(tokens)))
+        features, state = self.network.decoder(inputs, state)
         return NextToken(self.network.head, features), state

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from seqloom.kernels.cpu.attention import attend_many, attend_one
+from seqloom.kernels.cpu.simd import LANES
 from seqloom.kernels.hardware import array, is_fast
 from seqloom.kernels.layout import Layout, View, on
 
@@ -25,8 +26,8 @@ def attend(
         return _reference(queries, layout, pairs, view, width, heads, causal)
     if layout.size > len(layout) or torch.is_grad_enabled():
         return _Attend.apply(queries.contiguous(), pairs.contiguous(), layout, view, width, heads, causal)
-    context = queries.new_empty(layout.size, width)
-    attend_one(array(queries.contiguous()), array(pairs.contiguous()), *view, heads, array(context))
+    context, vectors = queries.new_empty(layout.size, width), (0,) * (width // heads // LANES)
+    attend_one(array(queries.contiguous()), array(pairs.contiguous()), *view, vectors, array(context))
     return context
 
 

@@ -1,5 +1,6 @@
 """What the machine can do, and so which device, precision and kernel variant to use."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ _fast_allowed = os.environ.get("SEQLOOM_KERNELS") != "reference"
 
 def is_fast(x: Tensor, *widths: int) -> bool:
     """Whether the numba variants can take `x`, for rows of these widths."""
-    return _fast_allowed and x.is_cpu and x.dtype != torch.float64 and not any(w % LANES for w in widths)
+    return _fast_allowed and x.is_cpu and x.dtype is not torch.float64 and math.gcd(LANES, *widths) == LANES
 
 
 @contextmanager
@@ -40,8 +41,9 @@ def reference_kernels() -> Iterator[None]:
 
 def array(x: Tensor) -> np.ndarray:
     """A contiguous tensor's memory, as the numba kernels take it: bfloat16 goes as uint16."""
-    x = x.detach() if x.requires_grad else x
-    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
+    if x.dtype is torch.bfloat16:
+        return x.detach().view(torch.uint16).numpy()
+    return (x.detach() if x.requires_grad else x).numpy()
 
 
 def compute_dtype(x: Tensor) -> torch.dtype:

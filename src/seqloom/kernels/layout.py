@@ -1,6 +1,6 @@
 """Batches without padding: which rows of an [N, D] tensor make up each sequence."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 
 def on(x: Tensor, values: np.ndarray) -> Tensor:
     """Bookkeeping stays in NumPy on the host; this brings a piece of it to the device of `x`."""
-    return torch.from_numpy(values).to(x.device)
+    return torch.from_numpy(values) if x.is_cpu else torch.from_numpy(values).to(x.device)
 
 
 class Layout:
@@ -21,6 +21,12 @@ class Layout:
         self.offsets = np.zeros(len(lengths) + 1, np.int64)  # [B + 1]
         lengths.cumsum(out=self.offsets[1:])
         self.size = int(self.offsets[-1])  # N
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def singles(count: int) -> "Layout":
+        """Sequences of one row each: a decoding step."""
+        return Layout(np.ones(count, np.int64))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -77,6 +83,15 @@ class View(NamedTuple):
         return View(rows, counts), positions
 
 
+def _large(like: Tensor, rows: int, width: int) -> Tensor:
+    """An unset tensor. On a CPU it comes from NumPy, which asks for huge pages and so saves most page faults."""
+    if not like.is_cpu:
+        return like.new_empty(rows, width)
+    size = rows * width * like.element_size()
+    memory = torch.from_numpy(np.empty(size + 64, np.uint8))
+    return memory[-memory.data_ptr() % 64 :][:size].view(like.dtype).view(rows, width)
+
+
 class Pool:
     """An append-only store of keys and values. Hypotheses own row numbers, so reordering copies nothing."""
 
@@ -89,7 +104,7 @@ class Pool:
         start, self.used = self.used, self.used + len(x)
         if self.capacity:
             if self.rows is None:
-                self.rows = x.new_empty(self.capacity, width)
+                self.rows = _large(x, self.capacity, width)
             self.rows[start : self.used] = x[:, -width:]
         else:  # no capacity given: grow by copying, which gradients can pass through
             self.rows = x if self.rows is None else torch.cat([self.rows[:, -width:], x[:, -width:]])

@@ -70,8 +70,9 @@ class Embedding(nn.Module):
         self.width, self.dropout = width, dropout
 
     def forward(self, ids: Tensor, added: Tensor | None = None) -> Tensor:
-        x = F.embedding(ids, self.table, sparse=self.table.is_cpu) * self.width**0.5
-        return dropout(x if added is None else x + added, self.dropout if self.training else 0)
+        x, scale = F.embedding(ids, self.table, sparse=self.table.is_cpu), self.width**0.5
+        x = x * scale if added is None else added.add(x, alpha=scale)
+        return dropout(x, self.dropout if self.training else 0)
 
 
 class Lstm(Packable):

@@ -38,10 +38,13 @@ class Network(nn.Module):
             parameter.copy_(weights[name])
 
     def frozen(self, precision: str) -> Self:
-        """A copy for decoding: no dropout, no gradients, and weights laid out for the CPU's kernels."""
+        """A copy for decoding: no dropout, no gradients, no hooks, and weights laid out for the CPU's kernels."""
         network = copy.deepcopy(self).eval().requires_grad_(False)
         if self.device.type == "cpu" and precision != "bfloat16":
             for module in network.modules():
                 if isinstance(module, Packable):
                     module.pack(precision == "int8")
+        for module in network.modules():
+            # A decoding step makes dozens of calls on a few rows, and nn.Module's own look-ups would dominate it.
+            vars(module).update(module._modules, **module._parameters, _compiled_call_impl=module.forward)
         return network

@@ -2,7 +2,50 @@
 
 import numpy as np
 
+from seqloom.kernels.cpu.target import compiled
 from seqloom.search.loop import Distribution, Hypothesis
+
+
+@compiled
+def _advance(
+    log_probs: np.ndarray,
+    ids: np.ndarray,
+    owners: np.ndarray,
+    scores: np.ndarray,
+    prefixes: np.ndarray,
+    places: np.ndarray,
+    limits: np.ndarray,
+    end: int,
+) -> tuple[np.ndarray, ...]:
+    """Each source's best continuations, as many as it has places: their parents, owners, scores and prefixes,
+    and whether each goes on.
+
+    A hypothesis's candidates come best first, so this is a merge: take the best of their heads, again and again.
+    """
+    most, length = min(log_probs.size, places.sum()), prefixes.shape[1]
+    parents, sources, totals = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float64)
+    longer, staying = np.empty((most, length + 1), np.int64), np.empty(most, np.bool_)
+    heads, count, first = np.zeros(len(owners), np.int64), 0, 0
+    while first < len(owners):
+        source, last = owners[first], first
+        while last < len(owners) and owners[last] == source:
+            last += 1
+        for _ in range(places[source]):
+            parent, total = -1, -np.inf
+            for h in range(first, last):
+                if heads[h] < ids.shape[1] and scores[h] + log_probs[h, heads[h]] > total:
+                    parent, total = h, scores[h] + log_probs[h, heads[h]]
+            if parent < 0:
+                break
+            token = ids[parent, heads[parent]]
+            heads[parent] += 1
+            for t in range(length):
+                longer[count, t] = prefixes[parent, t]
+            parents[count], sources[count], totals[count], longer[count, length] = parent, source, total, token
+            staying[count] = token != end and length + 1 < limits[source]
+            count += 1
+        first = last
+    return parents[:count], sources[:count], totals[:count], longer[:count], staying[:count]
 
 
 class Beam:
@@ -26,41 +69,26 @@ class Beam:
 
     def choose(self, distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
         log_probs, ids = distribution.top(self.width)
-        totals = self.scores[:, None] + log_probs
-        parents, ranks = self._fittest(totals)
-        owners, scores, tokens = self.owners[parents], totals[parents, ranks], ids[parents, ranks]
-        prefixes = np.concatenate([self.prefixes[parents], tokens[:, None]], 1)
-        leaving = (tokens == self.end) | (self.limits[owners] <= prefixes.shape[1])
-        if leaving.any():
-            self._record(owners[leaving], scores[leaving], prefixes[leaving])
-        staying = ~leaving
+        parents, self.owners, self.scores, self.prefixes, staying = _advance(
+            log_probs, ids, self.owners, self.scores, self.prefixes, self.places, self.limits, self.end
+        )
+        if not staying.all():
+            self._record(~staying)
+        elif self.best.max() == -np.inf:
+            return parents, self.prefixes[:, -1].copy()
         if self.only_best:
             # Scores only fall, so the most that a prefix can reach is its score now over the longest length.
+            reach = self.scores / self.limits[self.owners] ** self.penalty
             hopeful = np.zeros(len(self.limits), bool)
-            hopeful[owners[staying & (scores / self.limits[owners] ** self.penalty > self.best[owners])]] = True
-            staying &= hopeful[owners]
-        self.owners, self.scores, self.prefixes = owners[staying], scores[staying], prefixes[staying]
-        return parents[staying], tokens[staying]
+            hopeful[self.owners[staying & (reach > self.best[self.owners])]] = True
+            staying &= hopeful[self.owners]
+        self.owners, self.scores, self.prefixes = self.owners[staying], self.scores[staying], self.prefixes[staying]
+        return parents[staying], self.prefixes[:, -1].copy()
 
-    def _fittest(self, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Row and column of each source's best candidates, as many as it has places."""
-        k = totals.shape[1]
-        counts = np.bincount(self.owners)
-        sources = counts.nonzero()[0]
-        counts = counts[sources]
-        firsts, group = counts.cumsum() - counts, np.arange(len(sources)).repeat(counts)
-        costs = np.full((len(sources), counts.max(), k), np.inf)
-        costs[group, np.arange(len(group)) - firsts[group]] = -totals
-        costs = costs.reshape(len(sources), -1)
-        order = costs.argsort(1, kind="stable")[:, : self.width]
-        group, rank = (np.arange(order.shape[1]) < self.places[sources, None]).nonzero()
-        picked = order[group, rank]
-        possible = costs[group, picked] < np.inf
-        return (firsts[group] + picked // k)[possible], (picked % k)[possible]
-
-    def _record(self, owners: np.ndarray, scores: np.ndarray, prefixes: np.ndarray) -> None:
-        divisor = prefixes.shape[1] ** self.penalty
-        for owner, score, tokens in zip(owners.tolist(), scores.tolist(), prefixes.tolist(), strict=True):
+    def _record(self, leaving: np.ndarray) -> None:
+        divisor = self.prefixes.shape[1] ** self.penalty
+        fields = (array[leaving].tolist() for array in (self.owners, self.scores, self.prefixes))
+        for owner, score, tokens in zip(*fields, strict=True):
             finished = tokens[-1] == self.end
             self.found[owner].append(Hypothesis(tokens[:-1] if finished else tokens, score, score / divisor, finished))
             self.places[owner] -= 1

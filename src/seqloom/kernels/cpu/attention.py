@@ -11,20 +11,22 @@ from seqloom.kernels.cpu.simd import (
     largest,
     load,
     maximum,
+    row_totals,
+    scratch,
     splat,
     store,
     total,
     transpose_block,
 )
-from seqloom.kernels.cpu.target import compiled, helper
+from seqloom.kernels.cpu.target import compiled, helper, inlined
 
 
-@helper
+@inlined
 def _rounded(count: int) -> int:
     return (count + LANES - 1) // LANES * LANES
 
 
-@helper
+@inlined
 def _softmax(scores: Array, row: int, visible: int, count: int) -> None:
     """Softmax over a row's first `visible` entries, and zeros from there to `count`."""
     peaks, sums = splat(-np.inf), splat(0)
@@ -111,10 +113,13 @@ def attend_many(
     scale, most, widest = 1 / np.sqrt(size), 0, _rounded(rows.shape[1])
     for h in range(len(counts)):
         most = max(most, _rounded(offsets[h + 1] - offsets[h]))
-    tall = np.zeros((5 * max(most, widest), size), np.float32).reshape(5, -1, size)
-    query, key, value, upstream, result = tall[0], tall[1], tall[2], tall[3], tall[4]
-    flipped = np.zeros((size, widest), np.float32)
-    weights, slopes = np.zeros((most, widest), np.float32), np.zeros((most, widest), np.float32)
+    tallest = max(most, widest)
+    tall, wide = scratch(5 * tallest, size, np.float32), scratch(size + 2 * most, widest, np.float32)
+    tall.fill(0)
+    wide.fill(0)
+    query, key, value = tall[:tallest], tall[tallest : 2 * tallest], tall[2 * tallest : 3 * tallest]
+    upstream, result = tall[3 * tallest : 4 * tallest], tall[4 * tallest :]
+    flipped, weights, slopes = wide[:size], wide[size : size + most], wide[size + most :]
     own = np.empty(most, np.int64)
     for h in range(len(counts)):
         asked, count, seen = offsets[h + 1] - offsets[h], counts[h], rows[h]
@@ -150,29 +155,64 @@ def attend_many(
             _scatter_add(result, seen, count, keys_at + column, 1.0, pair_grads)
 
 
+@inlined
+def _four(rows: Array, h: int, first: int, count: int) -> tuple[int, int, int, int]:
+    """Four of a sequence's rows. Past its end, the last one stands in."""
+    start, last = h * rows.shape[1] + first, h * rows.shape[1] + count - 1
+    return (
+        element(rows, start),
+        element(rows, min(start + 1, last)),
+        element(rows, min(start + 2, last)),
+        element(rows, min(start + 3, last)),
+    )
+
+
 @compiled
-def attend_one(queries: Array, pairs: Array, rows: Array, counts: Array, heads: int, context: Array) -> None:
-    """One query a sequence, as in decoding: keys and values are read where they lie."""
-    width = context.shape[1]
-    size, keys_at = width // heads, pairs.shape[1] - 2 * width
-    scale = np.float32(1 / np.sqrt(size))
-    weights = np.zeros((heads, _rounded(rows.shape[1])), np.float32)
+def attend_one(queries: Array, pairs: Array, rows: Array, counts: Array, vectors: tuple[int, ...], context: Array) -> None:
+    """One query a sequence, as in decoding: keys and values are read where they lie, four rows at a time.
+
+    `vectors` has an item for each vector in a head. A tuple's length is part of its type, so the short loops
+    over a head are compiled for their exact length.
+    """
+    width, size = context.shape[1], len(vectors) * LANES
+    heads, keys_at, values_at = width // size, pairs.shape[1] - 2 * width, pairs.shape[1] - width
+    weights, partial = scratch(heads, _rounded(rows.shape[1]), np.float32), scratch(heads * LANES, LANES, np.float32)
+    result, scale = scratch(1, width, np.float32), 1 / np.sqrt(size)
+    partial.fill(0)
     for h in range(len(counts)):
         count = counts[h]
-        for head in range(heads):
-            for i in range(0, count, 2):  # two keys at a time, to keep both adders busy
-                first, second = rows[h, i], rows[h, min(i + 1, count - 1)]
-                s0 = s1 = splat(0)
-                for j in range(head * size, (head + 1) * size, LANES):
-                    query = load(queries, (h, j))
-                    s0 += query * load(pairs, (first, keys_at + j))
-                    s1 += query * load(pairs, (second, keys_at + j))
-                weights[head, i], weights[head, i + 1] = total(s0) * scale, total(s1) * scale
+        for block in range(0, count, LANES):
+            for i in range(0, min(LANES, count - block), 4):
+                r0, r1, r2, r3 = _four(rows, h, block + i, count)
+                for head in range(heads):
+                    s0 = s1 = s2 = s3 = splat(0)
+                    for vector in range(len(vectors)):
+                        j = head * size + vector * LANES
+                        query = load(queries, (h, j))
+                        s0 += query * load(pairs, (r0, keys_at + j))
+                        s1 += query * load(pairs, (r1, keys_at + j))
+                        s2 += query * load(pairs, (r2, keys_at + j))
+                        s3 += query * load(pairs, (r3, keys_at + j))
+                    store(partial, (head * LANES + i, 0), s0)
+                    store(partial, (head * LANES + i + 1, 0), s1)
+                    store(partial, (head * LANES + i + 2, 0), s2)
+                    store(partial, (head * LANES + i + 3, 0), s3)
+            for head in range(heads):
+                store(weights, (head, block), row_totals(partial, head * LANES) * scale)
         for head in range(heads):
             _softmax(weights, head, count, count)
-        for head in range(heads):
-            for j in range(head * size, (head + 1) * size, LANES):
-                sums = splat(0)
-                for i in range(count):
-                    sums += load(pairs, (rows[h, i], keys_at + width + j)) * weights[head, i]
-                store(context, (h, j), sums)
+        for j in range(0, width, LANES):
+            store(result, (0, j), splat(0))
+        for i in range(0, count, 4):
+            r0, r1, r2, r3 = _four(rows, h, i, count)
+            for head in range(heads):
+                at = head * weights.shape[1] + i
+                w0, w1 = element(weights, at), element(weights, at + 1)
+                w2, w3 = element(weights, at + 2), element(weights, at + 3)
+                for vector in range(len(vectors)):
+                    j = head * size + vector * LANES
+                    column = values_at + j
+                    sums = load(result, (0, j)) + load(pairs, (r0, column)) * w0 + load(pairs, (r1, column)) * w1
+                    store(result, (0, j), sums + load(pairs, (r2, column)) * w2 + load(pairs, (r3, column)) * w3)
+        for j in range(0, width, LANES):
+            store(context, (h, j), load(result, (0, j)))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from seqloom.kernels.cpu.simd import LANES, load, store
+from seqloom.kernels.cpu.simd import LANES, load, scratch, store
 from seqloom.kernels.cpu.target import compiled
 
 
@@ -11,7 +11,7 @@ from seqloom.kernels.cpu.target import compiled
 def drop(x: Array, rate: float, seed: int, residual: Array, out: Array) -> None:
     """out = x * mask / (1 - rate) + residual. An empty `residual` is left out."""
     width = x.shape[1]
-    mask = np.empty((1, width), np.float32)
+    mask = scratch(1, width, np.float32)
     bar, gain = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
     for i in range(len(x)):
         start = np.uint32(seed + i * width)

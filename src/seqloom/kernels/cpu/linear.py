@@ -18,12 +18,13 @@ from seqloom.kernels.cpu.simd import (
     load_panel,
     maximum,
     minimum,
+    scratch,
     splat,
     store,
     total,
     zero_panel,
 )
-from seqloom.kernels.cpu.target import compiled, helper
+from seqloom.kernels.cpu.target import compiled, helper, inlined
 
 TILE = 6  # rows whose sums stay in registers together
 BLOCK = 8 * TILE  # rows that stay in the cache while the panels pass by
@@ -31,91 +32,124 @@ EPSILON = 1e-5
 
 
 @helper
-def _normalise(x: Array, row: int, norm: Array, out: Array, slot: int) -> None:
-    """Layer normalisation of one row. `norm` holds the gains, then the shifts."""
-    width = x.shape[1]
-    sums, squares = splat(0), splat(0)
-    for j in range(0, width, LANES):
-        sums += load(x, (row, j))
-    mean = total(sums) / np.float32(width)
-    for j in range(0, width, LANES):
-        centred = load(x, (row, j)) - mean
-        squares += centred * centred
-    scale = np.float32(1) / np.sqrt(total(squares) / np.float32(width) + np.float32(EPSILON))
-    for j in range(0, width, LANES):
-        store(out, (slot, j), (load(x, (row, j)) - mean) * scale * load(norm, (0, j)) + load(norm, (1, j)))
+def _normalise(x: Array, start: int, count: int, norm: Array, out: Array) -> None:
+    """Layer normalisation of `count` rows from `start`. `norm` holds the gains, then the shifts."""
+    width, share = x.shape[1], np.float32(1 / x.shape[1])
+    for i in range(count):
+        sums, squares, shift = splat(0), splat(0), element(x, (start + i) * width)
+        for j in range(0, width, LANES):
+            values = load(x, (start + i, j)) - shift  # near the mean, so that one pass is exact enough
+            sums += values
+            squares += values * values
+        mean = total(sums) * share
+        scale = np.float32(1) / np.sqrt(max(total(squares) * share - mean * mean, np.float32(0)) + np.float32(EPSILON))
+        for j in range(0, width, LANES):
+            store(
+                out,
+                (i, j),
+                (load(x, (start + i, j)) - (mean + shift)) * scale * load(norm, (0, j)) + load(norm, (1, j)),
+            )
 
 
 @helper
-def _quantise(x: Array, row: int, out: Array, ranges: Array, slot: int) -> None:
-    """One row as bytes, x = step * byte + low. Each row has its own range, so batch-mates change nothing."""
-    lows = highs = load(x, (row, 0))
-    for j in range(LANES, x.shape[1], LANES):
-        lows, highs = minimum(lows, load(x, (row, j))), maximum(highs, load(x, (row, j)))
-    low = -largest(0 - lows)
-    step = (largest(highs) - low) / np.float32(255) + np.float32(1e-20)
-    for j in range(0, x.shape[1], LANES):
-        store(out, (slot, j), (load(x, (row, j)) - low) * (np.float32(1) / step) + 0.5)
-    ranges[slot, 0], ranges[slot, 1] = step, low
+def _quantise(x: Array, start: int, count: int, out: Array, ranges: Array) -> None:
+    """Rows as bytes, x = step * byte + low. Each row has its own range, so its batch-mates change nothing."""
+    for i in range(count):
+        lows = highs = load(x, (start + i, 0))
+        for j in range(LANES, x.shape[1], LANES):
+            lows, highs = minimum(lows, load(x, (start + i, j))), maximum(highs, load(x, (start + i, j)))
+        low = -largest(0 - lows)
+        ranges[i, 0], ranges[i, 1] = (largest(highs) - low) * np.float32(1 / 255) + np.float32(1e-20), low
+    for i in range(count):
+        gain, low = np.float32(1) / ranges[i, 0], ranges[i, 1]
+        for j in range(0, x.shape[1], LANES):
+            store(out, (i, j), (load(x, (start + i, j)) - low) * gain + 0.5)
 
 
-@helper
-def _multiply(rows: Array, count: int, panels: Array, panel: int, sums: Array) -> None:
-    """sums[:count] = rows[:count] @ panels[panel]."""
+@inlined
+def _multiply(rows: Array, first: int, count: int, panels: Array, panel: int, sums: Array) -> None:
+    """sums[:count] = rows[first : first + count] @ panels[panel], for at most a tile of rows."""
     depth = panels.shape[1]
-    whole = (count + 3) // TILE * TILE  # three or more rows left over are cheaper as a full tile
-    for i in range(0, whole, TILE):
-        s0 = s1 = s2 = s3 = s4 = s5 = zero_panel(panels)
-        for k in range(depth):
-            weights = load_panel(panels, (panel, k, 0))
-            s0 = accumulate(s0, element(rows, i * depth + k), weights)
-            s1 = accumulate(s1, element(rows, (i + 1) * depth + k), weights)
-            s2 = accumulate(s2, element(rows, (i + 2) * depth + k), weights)
-            s3 = accumulate(s3, element(rows, (i + 3) * depth + k), weights)
-            s4 = accumulate(s4, element(rows, (i + 4) * depth + k), weights)
-            s5 = accumulate(s5, element(rows, (i + 5) * depth + k), weights)
-        store(sums, (i, 0), s0)
-        store(sums, (i + 1, 0), s1)
-        store(sums, (i + 2, 0), s2)
-        store(sums, (i + 3, 0), s3)
-        store(sums, (i + 4, 0), s4)
-        store(sums, (i + 5, 0), s5)
-    for i in range(whole, count):
-        s0 = zero_panel(panels)
-        for k in range(depth):
-            s0 = accumulate(s0, element(rows, i * depth + k), load_panel(panels, (panel, k, 0)))
-        store(sums, (i, 0), s0)
+    if count < TILE // 2:
+        for i in range(count):
+            s0 = zero_panel(panels)
+            for k in range(depth):
+                s0 = accumulate(s0, element(rows, (first + i) * depth + k), load_panel(panels, (panel, k, 0)))
+            store(sums, (i, 0), s0)
+        return
+    s0 = s1 = s2 = s3 = s4 = s5 = zero_panel(panels)
+    for k in range(depth):
+        weights, at = load_panel(panels, (panel, k, 0)), first * depth + k
+        s0 = accumulate(s0, element(rows, at), weights)
+        s1 = accumulate(s1, element(rows, at + depth), weights)
+        s2 = accumulate(s2, element(rows, at + 2 * depth), weights)
+        s3 = accumulate(s3, element(rows, at + 3 * depth), weights)
+        s4 = accumulate(s4, element(rows, at + 4 * depth), weights)
+        s5 = accumulate(s5, element(rows, at + 5 * depth), weights)
+    store(sums, (0, 0), s0)
+    store(sums, (1, 0), s1)
+    store(sums, (2, 0), s2)
+    store(sums, (3, 0), s3)
+    store(sums, (4, 0), s4)
+    store(sums, (5, 0), s5)
+
+
+@helper
+def _apply_panels(
+    rows: Array,
+    ranges: Array,
+    count: int,
+    panels: Array,
+    columns: Array,
+    floor: float,
+    residual: Array,
+    out: Array,
+    start: int,
+    sums: Array,
+    spare: Array,
+) -> None:
+    """Multiply a block of prepared rows, and write it to `out` from row `start`."""
+    for panel in range(len(panels)):
+        j, left = panel * PANEL, out.shape[1] - panel * PANEL
+        for first in range(0, count, TILE):
+            _multiply(rows, first, min(TILE, count - first), panels, panel, sums)
+            scale, weight_sum, bias = (
+                load_panel(columns, (0, j)),
+                load_panel(columns, (1, j)),
+                load_panel(columns, (2, j)),
+            )
+            for i in range(first, min(first + TILE, count)):
+                y = load_panel(sums, (i - first, 0)) * element(ranges, 2 * i) * scale
+                y = maximum(y + (weight_sum * element(ranges, 2 * i + 1) + bias), floor)
+                if left >= PANEL:
+                    store(out, (start + i, j), y + load_panel(residual, (start + i, j)) if len(residual) else y)
+                    continue
+                store(spare, (0, 0), y)  # the last panel is wider than what is left of the row
+                for lane in range(0, left, LANES):
+                    part, at = load(spare, (0, lane)), (start + i, j + lane)
+                    store(out, at, part + load(residual, at) if len(residual) else part)
 
 
 @compiled
 def project(x: Array, panels: Array, columns: Array, norm: Array, floor: float, residual: Array, out: Array) -> None:
     """out = max(norm(x) @ weights + bias, floor) + residual. An empty `norm` or `residual` is left out."""
     width, quantised = x.shape[1], panels.shape[1] != x.shape[1]
-    rows = np.zeros((min(BLOCK, len(x) + TILE), panels.shape[1]), panels.dtype)
-    row_bytes = rows.view(np.uint8)
-    sums = np.empty((BLOCK, PANEL), panels.dtype)
-    normed, ranges = np.empty((1, width), np.float32), np.empty((BLOCK, 2), np.float32)
-    for first in range(0, len(x), BLOCK):
-        count = min(BLOCK, len(x) - first)
-        for i in range(count):
-            if len(norm):
-                _normalise(x, first + i, norm, normed, 0)
-            else:
-                for j in range(0, width, LANES):
-                    store(normed, (0, j), load(x, (first + i, j)))
-            if quantised:
-                _quantise(normed, 0, row_bytes, ranges, i)
-            else:
+    rows, sums = scratch(BLOCK, panels.shape[1], panels.dtype), scratch(TILE, PANEL, panels.dtype)
+    normed, ranges = scratch(BLOCK if quantised else 0, width, np.float32), scratch(BLOCK, 2, np.float32)
+    floats, row_bytes = normed if quantised else rows.view(np.float32), rows.view(np.uint8)
+    spare = scratch(1, PANEL, np.float32)
+    for start in range(0, len(x), BLOCK):
+        count = min(BLOCK, len(x) - start)
+        if len(norm):
+            _normalise(x, start, count, norm, floats)
+        if quantised:
+            _quantise(floats if len(norm) else x, 0 if len(norm) else start, count, row_bytes, ranges)
+        else:
+            for i in range(count):
                 ranges[i, 0], ranges[i, 1] = 1, 0
-                for j in range(0, width, LANES):
-                    store(rows, (i, j), load(normed, (0, j)))
-        for panel in range(len(panels)):
-            _multiply(rows, count, panels, panel, sums)
-            for j in range(panel * PANEL, min((panel + 1) * PANEL, out.shape[1]), LANES):
-                scale, weight_sum, bias = load(columns, (0, j)), load(columns, (1, j)), load(columns, (2, j))
-                for i in range(count):
-                    y = load(sums, (i, j - panel * PANEL)) * ranges[i, 0] * scale + (weight_sum * ranges[i, 1] + bias)
-                    y = maximum(y, floor)
-                    if len(residual):
-                        y += load(residual, (first + i, j))
-                    store(out, (first + i, j), y)
+                for j in range(0, 0 if len(norm) else width, LANES):
+                    store(floats, (i, j), load(x, (start + i, j)))
+        for i in range(count, -(-count // TILE) * TILE):  # junk in a tile's spare rows could be slow subnormals
+            for j in range(rows.shape[1]):
+                rows[i, j] = 0
+        _apply_panels(rows, ranges, count, panels, columns, floor, residual, out, start, sums, spare)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.linear import project
-from seqloom.kernels.cpu.simd import LANES, load, sigmoid, store, tanh
+from seqloom.kernels.cpu.simd import LANES, load, scratch, sigmoid, store, tanh
 from seqloom.kernels.cpu.target import compiled
 
 
@@ -26,7 +26,7 @@ def lstm_forward(
 ) -> None:
     """Advance `hidden` and `cell` in place. A `tape` with rows gets the gates and the state before each step."""
     n = hidden.shape[1]
-    recurrent, nothing = np.empty((len(hidden), 4 * n), np.float32), np.empty((0, 0), np.float32)
+    recurrent, nothing = scratch(len(hidden), 4 * n, np.float32), scratch(0, 0, np.float32)
     for t in range(len(alive)):
         project(hidden[: alive[t]], panels, columns, nothing, -np.inf, nothing, recurrent)
         for b in range(alive[t]):
@@ -68,7 +68,7 @@ def lstm_backward(
     `panels` holds the transposed weights.
     """
     n = hidden.shape[1]
-    slopes, nothing = np.empty((len(hidden), 4 * n), np.float32), np.empty((0, 0), np.float32)
+    slopes, nothing = scratch(len(hidden), 4 * n, np.float32), scratch(0, 0, np.float32)
     for t in range(len(alive) - 1, -1, -1):
         for b in range(alive[t]):
             row = schedule[t, b]

@@ -12,12 +12,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from seqloom.kernels.cpu.target import FEATURES, inlined
+from seqloom.kernels.cpu.target import FEATURES, inlined, inner
 
 LANES = 16
 # Six rows of this many sums, and one row of weights, fill the vector registers.
@@ -190,14 +191,14 @@ def largest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def any_above(_: Any, vector: Any, bound: Any) -> Any:
-    """Whether some lane is greater than `bound`."""
+def count_above(_: Any, vector: Any, bound: Any) -> Any:
+    """How many lanes are greater than `bound`."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         above = builder.fcmp_ordered(">", args[0], _floats(context, builder, args[1], bound, LANES))
-        return builder.icmp_unsigned("!=", builder.bitcast(above, I16), I16(0))
+        return builder.ctpop(builder.bitcast(above, I16))
 
-    return types.boolean(FLOATS, bound), emit
+    return types.uint16(FLOATS, bound), emit
 
 
 @intrinsic
@@ -240,6 +241,22 @@ def transpose_block(_: Any, source: Any, row: Any, column: Any, out: Any) -> Any
 
 
 @intrinsic
+def row_totals(_: Any, square: Any, first: Any) -> Any:
+    """The sums of `LANES` rows of `LANES` floats, from row `first`. Far cheaper than `total` on each."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        rows = ([builder.add(args[1], args[1].type(row)), args[1].type(0)] for row in range(LANES))
+        vectors = [builder.load(_pointer(context, builder, square, args[0], row, LANES), align=1) for row in rows]
+        halves = [_constant(I32, range(odd, 2 * LANES, 2)) for odd in (0, 1)]
+        while len(vectors) > 1:
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [builder.fadd(*(builder.shuffle_vector(a, b, half) for half in halves)) for a, b in pairs]
+        return vectors[0]
+
+    return FLOATS(square, types.intp), emit
+
+
+@intrinsic
 def exp(_: Any, vector: Any) -> Any:
     """e^x for x up to 88, as 2^n times a polynomial in the remainder. Relative error under 4e-6.
 
@@ -264,6 +281,14 @@ def exp(_: Any, vector: Any) -> Any:
         return builder.fmul(series, builder.bitcast(power, x.type))
 
     return FLOATS(FLOATS), emit
+
+
+@inner
+def scratch(rows: int, columns: int, dtype: Any) -> Any:
+    """An unset array of 4-byte values that starts on a cache line, so that no vector straddles two."""
+    flat = np.empty(rows * columns + LANES, dtype)
+    skip = np.intp(flat.ctypes.data) // -4 % LANES
+    return flat[skip : skip + rows * columns].reshape(rows, columns)
 
 
 @inlined

@@ -4,8 +4,21 @@ import numpy as np
 from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.linear import project
-from seqloom.kernels.cpu.simd import LANES, any_above, exp, keep_first, largest, load, maximum, splat, store, total
-from seqloom.kernels.cpu.target import compiled
+from seqloom.kernels.cpu.simd import (
+    LANES,
+    count_above,
+    element,
+    exp,
+    keep_first,
+    largest,
+    load,
+    maximum,
+    scratch,
+    splat,
+    store,
+    total,
+)
+from seqloom.kernels.cpu.target import compiled, helper
 
 ROWS_AT_ONCE = 24  # their logits should still be in the cache when they are read back
 
@@ -17,58 +30,70 @@ def cross_entropy(logits: Array, size: int, labels: Array, smoothing: float, los
     The first `size` columns are real; the rest only round the width up to whole vectors.
     """
     width = logits.shape[1]
-    scratch = np.empty((1, width), np.float32)
+    row = scratch(1, width, np.float32)
     for i in range(len(logits)):
         label, peaks, sums = labels[i], splat(-np.inf), splat(0)
         for j in range(0, width, LANES):
             values = load(logits, (i, j))
-            store(scratch, (0, j), values)
+            store(row, (0, j), values)
             peaks = maximum(peaks, keep_first(values, size - j, -np.inf))
             sums += keep_first(values, size - j, 0)
-        expected = (1 - smoothing) * scratch[0, label] + smoothing * total(sums) / size
+        expected = (1 - smoothing) * row[0, label] + smoothing * total(sums) / size
         peak, sums = largest(peaks), splat(0)
         for j in range(0, width, LANES):
-            values = keep_first(exp(load(scratch, (0, j)) - peak), size - j, 0)
-            store(scratch, (0, j), values)
+            values = keep_first(exp(load(row, (0, j)) - peak), size - j, 0)
+            store(row, (0, j), values)
             sums += values
         mass, weight = total(sums), 1.0 if label else 0.0
         losses[i] = weight * (peak + np.log(mass) - expected)
-        scratch[0, label] -= (1 - smoothing) * mass
+        row[0, label] -= (1 - smoothing) * mass
         for j in range(0, width, LANES):
-            gradient = load(scratch, (0, j)) * (weight / mass) - weight * smoothing / size
+            gradient = load(row, (0, j)) * (weight / mass) - weight * smoothing / size
             store(logits, (i, j), keep_first(gradient, size - j, 0))
+
+
+@helper
+def _best_of_row(logits: Array, i: int, first: int, lanes: Array, scores: Array, ids: Array, row: int) -> None:
+    width, k = logits.shape[1], scores.shape[1]
+    opening = load(logits, (i, 0))
+    peaks = keep_first(splat(-np.inf), first, opening)
+    for j in range(LANES, width, LANES):
+        peaks = maximum(peaks, load(logits, (i, j)))
+    # The k-th greatest of the lanes' maxima is a bar that the best k all reach, and few others do.
+    bar = np.float32(np.inf if k <= LANES else -np.inf)
+    store(lanes, (0, 0), peaks)
+    for lane in range(LANES if k <= LANES else 0):
+        value = element(lanes, lane)
+        bar = min(bar, value if count_above(peaks, value) < k else bar)
+    for slot in range(k):
+        scores[row, slot], ids[row, slot] = -np.inf, first + slot
+    peak, sums = largest(maximum(peaks, opening)), splat(0)
+    for j in range(0, width, LANES):
+        values = load(logits, (i, j))
+        sums += exp(values - peak)
+        if count_above(splat(bar), values) < LANES:
+            for token in range(max(j, first), j + LANES):
+                value, slot = element(logits, i * width + token), k - 1
+                if value >= bar and value > scores[row, slot]:
+                    while slot > 0 and scores[row, slot - 1] < value:
+                        scores[row, slot], ids[row, slot] = scores[row, slot - 1], ids[row, slot - 1]
+                        slot -= 1
+                    scores[row, slot], ids[row, slot] = value, token
+                    bar = max(bar, scores[row, k - 1])
+    normaliser = peak + np.log(total(sums))
+    for slot in range(k):
+        scores[row, slot] -= normaliser
 
 
 @compiled
 def top_k(x: Array, panels: Array, columns: Array, size: int, first: int, scores: Array, ids: Array) -> None:
     """The best log-probabilities of softmax(x @ weights) among ids `first` to `size`, in falling order."""
-    k, width = scores.shape[1], -(-size // LANES) * LANES
-    logits, nothing = np.empty((ROWS_AT_ONCE, width), np.float32), np.empty((0, 0), np.float32)
+    width = -(-size // LANES) * LANES
+    logits, lanes = scratch(min(ROWS_AT_ONCE, len(x)), width, np.float32), scratch(1, LANES, np.float32)
     for start in range(0, len(x), ROWS_AT_ONCE):
         block = x[start : start + ROWS_AT_ONCE]
-        project(block, panels, columns, nothing, -np.inf, nothing, logits)
+        project(block, panels, columns, lanes[:0], -np.inf, lanes[:0], logits)
         for i in range(len(block)):
-            row = start + i
             for j in range(size, width):
                 logits[i, j] = -np.inf
-            for slot in range(k):
-                scores[row, slot], ids[row, slot] = -np.inf, first + slot
-            peaks, bar = splat(-np.inf), np.float32(-np.inf)
-            for j in range(0, width, LANES):
-                values = load(logits, (i, j))
-                peaks = maximum(peaks, values)
-                if any_above(values, bar):
-                    for token in range(max(j, first), j + LANES):
-                        value, slot = logits[i, token], k - 1
-                        if value > bar:
-                            while slot > 0 and scores[row, slot - 1] < value:
-                                scores[row, slot], ids[row, slot] = scores[row, slot - 1], ids[row, slot - 1]
-                                slot -= 1
-                            scores[row, slot], ids[row, slot] = value, token
-                            bar = scores[row, k - 1]
-            peak, sums = largest(peaks), splat(0)
-            for j in range(0, width, LANES):
-                sums += exp(load(logits, (i, j)) - peak)
-            normaliser = peak + np.log(total(sums))
-            for slot in range(k):
-                scores[row, slot] -= normaliser
+            _best_of_row(logits, i, first, lanes, scores, ids, start + i)
