@@ -2,7 +2,8 @@
 
 python benchmarks/decoding.py [MODEL]
 
-Without MODEL it uses runs/decoding, and if that is missing first trains it: width 128, 3+2 layers.
+Without MODEL it uses runs/decoding, and if that is missing first trains it: width 128, 3+2 layers,
+feed-forward 512.
 """
 
 import argparse
@@ -72,7 +73,16 @@ def main() -> None:
     RUNS.mkdir(exist_ok=True)
     if not options.model and not folder.exists():
         files = data / "train.de", data / "train.en", "--dev", data / "dev.de", "--dev", data / "dev.en"
-        size = "--set", "width=128", "--set", "encoder_layers=3", "--set", "decoder_layers=2"
+        size = (
+            "--set",
+            "width=128",
+            "--set",
+            "encoder_layers=3",
+            "--set",
+            "decoder_layers=2",
+            "--set",
+            "feed_forward=512",
+        )
         seqloom("train", *files, *size, "--minutes", 3, "--out", folder)
     rows = [json.loads(line) for line in measure(sys.executable, __file__, folder, "--library").output.splitlines()]
     settings = json.loads((folder / "model.json").read_text(encoding="utf-8"))["settings"]

@@ -45,7 +45,7 @@ def device(request):
 
 @pytest.fixture
 def settings(case):
-    return choose_settings(case[0], TINY | {"dropout": 0} | case[1], Workload(99, 99, 9, 25, 1e9), Budget(steps=9))
+    return choose_settings(case[0], TINY | {"dropout": 0} | case[1], Workload(99, 99, 25, 1e9), Budget(steps=9))
 
 
 @pytest.fixture

@@ -247,7 +247,7 @@ def test_orthogonalising_keeps_the_directions_and_evens_their_strength(shape):
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
 def test_size_and_regularisation_grow_with_data_and_budget(recipe):
     def choose(tokens, minutes):
-        work = Workload(tokens // 2, tokens // 2, tokens // 30, 3000, 2e11)
+        work = Workload(tokens // 2, tokens // 2, 3000, 2e11)
         return choose_settings(recipe, {}, work, Budget(minutes=minutes) if minutes else choose_budget(work))
 
     assert choose(10**6, 1).width < choose(10**6, 60).width < choose(10**8, 10**5).width

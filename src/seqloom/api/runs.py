@@ -54,8 +54,7 @@ def new_run(request: Request, material: Material, init: Saved | None) -> Trainer
 
     precision = training_precision(device) if early.precision == "auto" else early.precision
     speed = nominal_speed(device, precision, request.threads)
-    counts = len(pairs.sources.ids), len(pairs.targets.ids), len(pairs.sources), codec.vocabulary.output_size
-    work = Workload(*counts, speed)
+    work = Workload(len(pairs.sources.ids), len(pairs.targets.ids), codec.vocabulary.output_size, speed)
     budget = request.budget or choose_budget(work)
     settled = {"precision": precision, "subwords": len(codec.subwords.processor) if codec.subwords else 0}
     settings = choose_settings(recipe, given | settled, work, budget)

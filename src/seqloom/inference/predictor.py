@@ -22,8 +22,8 @@ from seqloom.search.loop import Hypothesis, search
 
 WIDEST_BEAM = 1000
 LONGEST_TOKEN = 64  # characters: text longer than this for each allowed token is refused without being cut up
-# Rows in a batch, counting both sides, padding and the beam. A GPU needs big batches; a CPU wants its cache.
-SEARCH_ROWS = {"cpu": 40_000, "cuda": 400_000}
+# The size of a batch, counting both sides, padding and the beam. A GPU needs big ones; a CPU wants its cache.
+SEARCH_VALUES = {"cpu": 6_000_000, "cuda": 60_000_000}  # rows x the model's width
 SCORING_ROWS = {"cpu": 2_000, "cuda": 20_000}
 
 
@@ -74,7 +74,8 @@ class Predictor:
         sizes = ids.lengths + limits * decoding.beam
         share = max(16, math.ceil(len(wanted) / workers.count))  # so that no worker is left idle
         order = wanted[np.argsort(-sizes[wanted], kind="stable")]
-        workers.map(run, cut(order, sizes, SEARCH_ROWS[self.device.type], decoding.batch_size or share))
+        rows = SEARCH_VALUES[self.device.type] // self.network.head.embedding.width
+        workers.map(run, cut(order, sizes, rows, decoding.batch_size or share))
         return results
 
     def score(self, sources: Sequence[Source], targets: Sequence[str], workers: Workers) -> list[Score]:

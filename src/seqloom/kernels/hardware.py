@@ -103,7 +103,7 @@ def nominal_speed(device: torch.device, precision: str, threads: int) -> float:
     """
     if device.type == "cuda":
         return 5e12
-    core = 200e9 if precision == "bfloat16" else 95e9 if "avx512f" in FEATURES else 55e9
+    core = 200e9 if precision == "bfloat16" else 90e9 if "avx512f" in FEATURES else 55e9
     return core * min(threads, 2) * max(1, threads / 2) ** 0.7
 
 

@@ -11,7 +11,7 @@ from seqloom.models.encoders.recurrent import RecurrentEncoder
 from seqloom.models.heads.softmax import SoftmaxHead
 from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
-from seqloom.recipes.recipe import Recipe
+from seqloom.recipes.recipe import Recipe, head_count, ladder
 from seqloom.training.settings import Settings, chosen
 
 
@@ -35,7 +35,7 @@ def assemble(s: AttentionRnnSettings, vocabulary: Vocabulary) -> Network:
 
 
 def complete(size: dict[str, Any]) -> dict[str, Any]:
-    return {"heads": 1}
+    return {"heads": head_count(size["width"])}
 
 
 def weights(s: AttentionRnnSettings) -> tuple[int, int]:
@@ -48,12 +48,9 @@ RECIPE = Recipe(
     data="Text to text: one or more source columns and a target",
     settings=AttentionRnnSettings,
     assemble=assemble,
-    sizes=[
-        {"width": width, "encoder_layers": encoder, "decoder_layers": decoder}
-        for width, encoder, decoder in [(64, 1, 2), (128, 2, 2), (192, 2, 2), (256, 2, 2), (384, 3, 2), (512, 4, 3)]
-    ],
+    sizes=ladder((64, 1, 2), (96, 1, 2), (128, 1, 2), (192, 1, 2), (256, 2, 2), (384, 2, 2), (512, 4, 3)),
     complete=complete,
     weights=weights,
     abilities=frozenset({"stepwise", "conditioned", "discrete", "attends"}),
-    variants=[{"decoder_layers": 1, "heads": 2}],
+    variants=[{"decoder_layers": 1, "heads": 1}],
 )

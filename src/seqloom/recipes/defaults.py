@@ -1,6 +1,7 @@
-"""Choosing size and regularisation from the data and the budget.
+"""Choosing size, batch, rate and regularisation from the data and the budget.
 
-Everything follows from two numbers: the tokens in the data, and how many passes over them the budget buys.
+Everything follows from two numbers: the tokens in the data, and the tokens that the budget lets a model of a
+given size see. The constants were set on dev sets of translation, pronunciation and inflection.
 """
 
 import math
@@ -11,12 +12,16 @@ from seqloom.recipes.recipe import Recipe
 from seqloom.training.budget import Budget
 from seqloom.training.settings import Settings
 
+SEEN_PER_WEIGHT = 4  # with fewer tokens than this, a smaller model gets further in the same time
+WEIGHTS_PER_TOKEN = 5  # of the data: more weights than this only memorise it
+OVERHEAD = 340_000  # what a token costs beside its products, as if it passed through this many more weights
+START_UP = 6  # seconds
+
 
 @dataclass(frozen=True)
 class Workload:
     source_tokens: int
     target_tokens: int
-    examples: int
     outputs: int  # the size of the output layer
     speed: float  # operations a second
 
@@ -24,13 +29,19 @@ class Workload:
     def tokens(self) -> int:
         return self.source_tokens + self.target_tokens
 
-    def epochs(self, recipe: Recipe, settings: Settings, budget: Budget) -> float:
-        """Passes over the data that the budget buys."""
+    def seen(self, recipe: Recipe, settings: Settings, budget: Budget) -> float:
+        """The tokens, of both sides, that training will get through."""
         if budget.steps:
-            return budget.steps * min(1, settings.batch_tokens / self.tokens)
+            return budget.steps * min(self.batch(settings, math.inf), self.tokens)
         source, target = recipe.weights(settings)
         products = source * self.source_tokens + (target + settings.width * self.outputs) * self.target_tokens
-        return 60 * (budget.minutes or 0) * self.speed / (6 * products)
+        seconds = 60 * (budget.minutes or 0)
+        return max(seconds - START_UP, seconds / 2) * self.speed / (6 * (products / self.tokens + OVERHEAD))
+
+    def batch(self, settings: Settings, seen: float) -> int:
+        """A longer run can afford larger batches, which cost less for each token."""
+        wanted = min(2 * seen**0.5, 8 * self.tokens**0.5)
+        return settings.batch_tokens or 256 * round(_clamp(wanted / 256, 1, 64))
 
 
 def _clamp(value: float, low: float, high: float) -> float:
@@ -38,22 +49,24 @@ def _clamp(value: float, low: float, high: float) -> float:
 
 
 def choose_budget(work: Workload) -> Budget:
-    """Enough for some twenty passes of a small model, from half a minute to ten."""
-    return Budget(minutes=_clamp(round(2 * work.tokens * 1e8 / work.speed / 60) / 2, 0.5, 10))
+    """About five minutes for a million tokens on two cores, and from a quarter of a minute to ten."""
+    return Budget(minutes=_clamp(round(4 * 1e9 * work.tokens**0.5 / work.speed) / 4, 0.25, 10))
 
 
 def choose_settings(recipe: Recipe, given: dict[str, Any], work: Workload, budget: Budget) -> Settings:
     """`given`, and a choice for every setting that it leaves open."""
-    batch = {"batch_tokens": int(_clamp(2 ** round(math.log2(4 * work.tokens**0.5)), 256, 16384))}
-    candidates = [recipe.parse(batch | size | recipe.complete(size | given) | given) for size in recipe.sizes]
-    settings = candidates[0]
-    for larger in candidates[1:]:
-        if work.epochs(recipe, larger, budget) >= 12 and sum(recipe.weights(larger)) <= 12 * work.tokens:
-            settings = larger
-    epochs = work.epochs(recipe, settings, budget)
+    settings, *larger = (recipe.parse(size | recipe.complete(size | given) | given) for size in recipe.sizes)
+    for candidate in larger:
+        room = min(work.seen(recipe, candidate, budget) / SEEN_PER_WEIGHT, work.tokens * WEIGHTS_PER_TOKEN)
+        if sum(recipe.weights(candidate)) <= room:
+            settings = candidate
+    seen = work.seen(recipe, settings, budget)
+    batch = work.batch(settings, math.inf if budget.steps else seen)
+    steps = budget.steps or seen / min(batch, work.tokens)
+    rate = 0.015 * (128 / settings.width) ** 0.5 * min(1, 600 / steps) ** 0.25
     rest = {
-        "dropout": round(_clamp(0.05 * math.log2(epochs / 4), 0, 0.3), 2),
-        "learning_rate": round(8e-3 * (128 / settings.width) ** 0.5 / (1 if settings.optimizer == "muon" else 3), 5),
-        "weight_decay": 0.1,
+        "batch_tokens": batch,
+        "dropout": round(_clamp(0.05 * math.log2(seen / work.tokens / 2.5), 0, 0.3), 2),
+        "learning_rate": float(f"{min(rate, 0.018) / (1 if settings.optimizer == 'muon' else 4):.2g}"),
     }
     return recipe.parse(rest | settings.model_dump(exclude_none=True))

@@ -14,6 +14,16 @@ from seqloom.training.objectives import Objective, TeacherForcing
 from seqloom.training.settings import Settings
 
 
+def ladder(*sizes: tuple[int, int, int]) -> list[dict[str, Any]]:
+    return [dict(zip(("width", "encoder_layers", "decoder_layers"), size, strict=True)) for size in sizes]
+
+
+def head_count(width: int) -> int:
+    """Heads of 32 values; of 64 in a wide model, of 16 in a narrow one."""
+    best = 16 if width < 96 else 32 if width <= 256 else 64
+    return next(width // size for size in (best, 32, 16, width) if width % size == 0)
+
+
 @dataclass(frozen=True)
 class Recipe:
     name: str

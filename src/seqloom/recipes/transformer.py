@@ -11,7 +11,7 @@ from seqloom.models.encoders.transformer import TransformerEncoder
 from seqloom.models.heads.softmax import SoftmaxHead
 from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
-from seqloom.recipes.recipe import Recipe
+from seqloom.recipes.recipe import Recipe, head_count, ladder
 from seqloom.training.settings import Settings, chosen, setting
 
 
@@ -41,11 +41,7 @@ def assemble(s: TransformerSettings, vocabulary: Vocabulary) -> Network:
 
 
 def complete(size: dict[str, Any]) -> dict[str, Any]:
-    width = size["width"]
-    head = next(
-        head for head in (32 if 96 <= width <= 256 else 64 if width > 256 else 16, 16, width) if width % head == 0
-    )
-    return {"heads": width // head, "feed_forward": 4 * width}
+    return {"heads": head_count(size["width"]), "feed_forward": 3 * size["width"]}
 
 
 def weights(s: TransformerSettings) -> tuple[int, int]:
@@ -59,18 +55,7 @@ RECIPE = Recipe(
     data="Text to text: one or more source columns and a target",
     settings=TransformerSettings,
     assemble=assemble,
-    sizes=[
-        {"width": width, "encoder_layers": encoder, "decoder_layers": decoder}
-        for width, encoder, decoder in [
-            (64, 2, 2),
-            (96, 3, 2),
-            (128, 3, 2),
-            (192, 4, 2),
-            (256, 4, 3),
-            (384, 6, 3),
-            (512, 6, 6),
-        ]
-    ],
+    sizes=ladder((64, 3, 2), (96, 3, 2), (128, 3, 2), (160, 4, 2), (192, 4, 2), (256, 4, 3), (384, 6, 3), (512, 6, 6)),
     complete=complete,
     weights=weights,
     abilities=frozenset({"stepwise", "conditioned", "discrete", "attends"}),

@@ -23,12 +23,22 @@ from seqloom.kernels.cpu.target import compiled, helper, inlined
 
 @inlined
 def _rounded(count: int) -> int:
-    return (count + LANES - 1) // LANES * LANES
+    """Room for `count` values in whole vectors, two at least."""
+    return max(2, (count + LANES - 1) // LANES) * LANES
 
 
 @inlined
 def _softmax(scores: Array, row: int, visible: int, count: int) -> None:
     """Softmax over a row's first `visible` entries, and zeros from there to `count`."""
+    if count <= 2 * LANES:  # most sentences: the loops below would cost more than their work
+        low = keep_first(load(scores, (row, 0)), visible, -np.inf)
+        high = keep_first(load(scores, (row, LANES)), visible - LANES, -np.inf)
+        peak = largest(maximum(low, high))
+        low, high = keep_first(exp(low - peak), visible, 0), keep_first(exp(high - peak), visible - LANES, 0)
+        share = np.float32(1) / total(low + high)
+        store(scores, (row, 0), low * share)
+        store(scores, (row, LANES), high * share)
+        return
     peaks, sums = splat(-np.inf), splat(0)
     for j in range(0, visible, LANES):
         peaks = maximum(peaks, keep_first(load(scores, (row, j)), visible - j, -np.inf))
@@ -168,7 +178,9 @@ def _four(rows: Array, h: int, first: int, count: int) -> tuple[int, int, int, i
 
 
 @compiled
-def attend_one(queries: Array, pairs: Array, rows: Array, counts: Array, vectors: tuple[int, ...], context: Array) -> None:
+def attend_one(
+    queries: Array, pairs: Array, rows: Array, counts: Array, vectors: tuple[int, ...], context: Array
+) -> None:
     """One query a sequence, as in decoding: keys and values are read where they lie, four rows at a time.
 
     `vectors` has an item for each vector in a head. A tuple's length is part of its type, so the short loops
