@@ -50,6 +50,7 @@ def lines(records):
         ("tsv", "My sentences\n\nde\ten\n" + TSV),
         ("tsv", "id\ttarget\tsource\n" + "".join(f"{i}\t{t}\t{s}\n" for i, (s, t) in enumerate(CLEAN))),
         ("tsv", "".join(f"{s}\t{t}\tCC-BY #{i}\n" for i, (s, t) in enumerate(CLEAN))),
+        ("tsv", "".join(f'"{s}"\t"{t}"\n' for s, t in [("source", "target"), *CLEAN])),
         ("csv", CSV),
         ("CSV", "\ufeffMy sentences,\n,\nsource, target\n" + CSV),
         ("csv", 'sep=;\nEin Hund.;A dog.\nGrüße, Welt!;"Hello; world"\nNA;null\n007;1e5\n'),
@@ -90,6 +91,11 @@ def test_odd_characters_stay_inside_their_line(read):
 
 def test_a_quote_mark_in_tsv_is_text(read):
     assert pairs(read('"Ja\tYes\nNein"\t"No"\n')) == [('"Ja', "Yes"), ('Nein"', '"No"')]
+
+
+def test_tsv_as_a_spreadsheet_quotes_it(read):
+    assert pairs(read('"Sag ""ja"""\t"Say ""yes"""\nNein\tNo\n')) == [('Sag "ja"', 'Say "yes"'), ("Nein", "No")]
+    assert pairs(read('"Ja"\t"Yes"\nNein\tNo\n')) == [('"Ja"', '"Yes"'), ("Nein", "No")]
 
 
 @given(st.lists(st.tuples(*[st.text('ab,;" \t\né', max_size=6).map("<{}>".format)] * 2), min_size=1, max_size=8))

@@ -72,7 +72,11 @@ def read_corpus(data: Data, reading: Reading) -> Corpus:
     else:
         raise SeqloomError(f"Got {len(items)} files. Give one table, or two line-aligned files: sources, targets.")
     if not corpus.examples:
-        raise SeqloomError(f"{corpus.name}: no line has both a source and a target. Check that it is not empty.")
+        side = "target" if any(any(row.source) for row in corpus.rows) else "source"
+        raise SeqloomError(
+            f"{corpus.name}: no line has both a source and a target; the {side} is empty. "
+            "Check the data, and --source and --target."
+        )
     if skipped := [row.line for row in corpus.rows if not row.complete]:
         corpus.warnings.append(f"{corpus.name}: skipped {list_lines(skipped)}, where source or target is empty.")
     return corpus

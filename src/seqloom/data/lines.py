@@ -44,7 +44,7 @@ def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> It
                 number += 1
     except UnicodeError:
         raise SeqloomError(
-            f"{name}, line {number}: this is not {encoding} text. Save it as UTF-8 text, "
+            f"{name}, line {number}: this is not {encoding} text (it has NUL or invalid bytes). Save it as UTF-8 text, "
             "or name its encoding, such as --encoding utf-16, cp1252 or gb18030."
         ) from None
 

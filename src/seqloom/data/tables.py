@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from seqloom.data.lines import GARBLED, read_lines
 from seqloom.errors import SeqloomError
 
 Cell = str | list[Any]  # only JSON and Python rows have lists
+QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 
 class Row(NamedTuple):
@@ -55,9 +57,26 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
         rows = list(_csv_rows(name, lines, delimiter))
         remedy = f"Put double quotes around a cell that contains {delimiter!r}."
     else:
-        rows = [Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, 1)]
+        rows = _unquoted([Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, 1)])
         remedy = "A cell of a TSV file cannot contain a tab: remove it, or use CSV or JSON Lines."
     return Table(name, _squared(name, rows, remedy), delimited=True)
+
+
+def _unquoted(rows: list[Row]) -> list[Row]:
+    """In TSV a quote mark is text, unless the whole file shows that a spreadsheet or R put them there.
+
+    That is so if quote marks only ever wrap whole cells, and either wrap all or are doubled inside some.
+    """
+    texts = [str(cell) for row in rows for cell in row.cells if cell]
+    marked = [text for text in texts if '"' in text]
+    if not marked or not all(map(QUOTED.fullmatch, marked)):
+        return rows
+    if not (len(marked) == len(texts) > 2 or any('""' in text[1:-1] for text in marked)):
+        return rows
+    return [
+        Row(line, [clean(str(cell)[1:-1].replace('""', '"')) if '"' in cell else cell for cell in cells])
+        for line, cells in rows
+    ]
 
 
 def _regularity(lines: list[str], delimiter: str) -> int:
