@@ -49,10 +49,9 @@ def ask_hardware(expression: str) -> str:
 
 
 def machine() -> str:
-    return ask_hardware(
-        'f\'{torch.cpu.get_capabilities().get("cpu_name")}, {torch.get_num_threads()} cores, torch {torch.__version__}; '
-        "trains in {training_precision(cpu)}, decodes in {decoding_precision(cpu)}'"
-    )
+    facts = "torch.cpu.get_capabilities().get('cpu_name'), torch.get_num_threads(), torch.__version__"
+    answer = ask_hardware(f"{facts}, training_precision(cpu), decoding_precision(cpu), sep='|'")
+    return "{}, {} cores, torch {}; trains in {}, decodes in {}".format(*answer.split("|"))
 
 
 def print_table(head: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
