@@ -26,5 +26,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[demo,dev]'
+	$(INSTALL) '.[demo,plot,dev]'
 	touch $@

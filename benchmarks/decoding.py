@@ -14,7 +14,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from harness import RUNS, data_folder, machine, measure, print_table, seqloom
+from harness import RUNS, data_folder, machine, measure, multi30k, print_table, repeated, seqloom, verdict
 
 TARGET_SPEED, TARGET_BLEU_LOSS = 1000, 0.3
 REPEATS = 5
@@ -72,18 +72,10 @@ def main() -> None:
         return
     RUNS.mkdir(exist_ok=True)
     if not options.model and not folder.exists():
-        files = data / "train.de", data / "train.en", "--dev", data / "dev.de", "--dev", data / "dev.en"
-        size = (
-            "--set",
-            "width=128",
-            "--set",
-            "encoder_layers=3",
-            "--set",
-            "decoder_layers=2",
-            "--set",
-            "feed_forward=512",
+        size = repeated("--set", ["width=128", "encoder_layers=3", "decoder_layers=2", "feed_forward=512"])
+        seqloom(
+            "train", *multi30k("train"), *repeated("--dev", multi30k("dev")), *size, "--minutes", 3, "--out", folder
         )
-        seqloom("train", *files, *size, "--minutes", 3, "--out", folder)
     rows = [json.loads(line) for line in measure(sys.executable, __file__, folder, "--library").output.splitlines()]
     settings = json.loads((folder / "model.json").read_text(encoding="utf-8"))["settings"]
     print(f"{machine()}.\nWidth {settings['width']}, {settings['encoder_layers']}+{settings['decoder_layers']} layers.")
@@ -92,7 +84,7 @@ def main() -> None:
         [[precision, beam, f"{many:,.0f}", f"{one:,.0f}", f"{bleu:.2f}"] for precision, beam, many, one, bleu in rows],
     )
     met = rows[0][2] >= TARGET_SPEED and rows[2][4] - rows[0][4] <= TARGET_BLEU_LOSS
-    print(f"\n{TARGET_SPEED:,} sentences/s at beam 5 within {TARGET_BLEU_LOSS} BLEU: {'met' if met else 'MISSED'}.")
+    verdict(f"\n{TARGET_SPEED:,} sentences/s at beam 5 within {TARGET_BLEU_LOSS} BLEU", met)
     print_table(["Command", "Seconds", "Peak MB"], time_commands(folder, data))
 
 

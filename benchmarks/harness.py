@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +41,36 @@ def measure(*command: object) -> Measured:
 
 def seqloom(*arguments: object) -> Measured:
     return measure(sys.executable, "-m", "seqloom", *arguments)
+
+
+def multi30k(split: str) -> list[Path]:
+    return [data_folder() / f"multi30k/{split}.{side}" for side in ("de", "en")]
+
+
+def repeated(flag: str, values: Sequence[object]) -> list[object]:
+    return [part for value in values for part in (flag, value)]
+
+
+def train_each(folder: Path, systems: dict[str, Sequence[object]], *common: object) -> list[Path]:
+    """Train each system, such as "gnmt cell=gru", with its own flags: two at a time, on one core each.
+
+    The folders are the ones that `seqloom compare` would use. A model that is already finished is kept.
+    """
+
+    def train(system: str) -> Path:
+        model, (recipe, *settings) = folder / system.replace(" ", "_"), system.split()
+        log = model / "log.jsonl"
+        if not (log.exists() and '"progress": 1.0,' in log.read_text(encoding="utf-8")):
+            flags = "--recipe", recipe, *repeated("--set", settings), "--threads", 1, "--overwrite"
+            seqloom("train", *common, *systems[system], "--out", model, *flags)
+        return model
+
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(train, systems))
+
+
+def verdict(claim: str, met: bool) -> None:
+    print(f"{claim}: {'met' if met else 'MISSED'}.", flush=True)
 
 
 def ask_hardware(expression: str) -> str:

@@ -11,7 +11,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import RUNS, ask_hardware, data_folder, machine, print_table, seqloom
+from harness import RUNS, ask_hardware, data_folder, machine, multi30k, print_table, repeated, seqloom
 
 from seqloom.data.corpus import Reading, read_corpus
 from seqloom.data.split import split_dev
@@ -38,13 +38,13 @@ def hold_out(path: Path) -> tuple[list[Path], list[Path], list[Path]]:
 
 def tasks(data: Path) -> dict[str, Task]:
     splits = ("train", "dev", "test")
-    multi30k = [[data / f"multi30k/{split}.{side}" for side in ("de", "en")] for split in splits]
+    german_english = [multi30k(split) for split in splits]
     french = [[data / f"g2p/fre/{split}.tsv"] for split in splits]
     german = [[data / f"inflection/german/{split}.tsv"] for split in ("train-high", "dev", "test")]
     columns = ("--source", "1", "--source", "3", "--target", "2")
     return {
-        "multi30k": Task(3, *multi30k, ["bleu", "chrf"], 37),
-        "multi30k-rnn": Task(10, *multi30k, ["bleu", "chrf"], 35, ("--recipe", "attention-rnn")),
+        "multi30k": Task(3, *german_english, ["bleu", "chrf"], 37),
+        "multi30k-rnn": Task(10, *german_english, ["bleu", "chrf"], 35, ("--recipe", "attention-rnn")),
         "g2p-french": Task(2, *french, ["wrong words", "wer"], 9.5),
         "inflection-german": Task(3, *german, ["exact_match", "cer"], flags=columns),
         "tatoeba-chinese": Task(3, *hold_out(data / "tatoeba/cmn.txt"), ["bleu", "chrf"]),
@@ -53,7 +53,7 @@ def tasks(data: Path) -> dict[str, Task]:
 
 def run(name: str, task: Task, scale: float) -> list[object]:
     folder, minutes = RUNS / name, task.minutes * scale
-    dev = [part for path in task.dev for part in ("--dev", path)]
+    dev = repeated("--dev", task.dev)
     training = seqloom("train", *task.train, *dev, *task.flags, "--out", folder, "--minutes", minutes, "--overwrite")
     scores = json.loads(seqloom("evaluate", folder, *task.test, "--json").output)
     scores["wrong words"] = 100 - scores["exact_match"]  # what work on pronunciation calls word error rate

@@ -9,7 +9,7 @@ from toy import reversal, sentences
 from seqloom.codecs.choice import choose_tokenizers
 from seqloom.codecs.text import TextCodec
 from seqloom.codecs.tokenizers import Subwords, normalise
-from seqloom.codecs.vocabulary import END, FIRST_PIECE, SEPARATOR, UNKNOWN
+from seqloom.codecs.vocabulary import END, FIRST_PIECE, SEPARATOR
 from seqloom.data.corpus import Reading, read_corpus
 
 KINDS = pytest.mark.parametrize("kind", ["characters", "symbols", "subwords"])
@@ -83,9 +83,10 @@ def test_unseen_korean_syllables_are_built_from_letters(kind):
     ("kind", "names"), [("characters", ("é", "☃")), ("subwords", ("é", "☃")), ("symbols", ("aé☃",))]
 )
 def test_unseen_characters_are_named(kind, names):
-    (encoded,) = fit([["a b ab"]], ["a"], kind).encode_sources([("b aé☃",)])
+    codec = fit([["a b ab"]], ["a"], kind)
+    (encoded,) = codec.encode_sources([("b aé☃",)])
     assert encoded.unknown == names
-    assert encoded.ids.count(UNKNOWN) == len(names)
+    assert sum(token >= codec.vocabulary.size for token in encoded.ids) == len(encoded.extra) == len(names)
 
 
 def test_columns_cannot_run_together():

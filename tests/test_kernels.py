@@ -7,14 +7,15 @@ import torch.nn.functional as F
 from toy import CPU
 
 from seqloom.kernels import hardware, noise
-from seqloom.kernels.attention import attend
+from seqloom.kernels.additive import additive_scores
+from seqloom.kernels.attention import attend, attention_weights
 from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
 from seqloom.kernels.hardware import autocast, reference_kernels
 from seqloom.kernels.layout import Layout, View
 from seqloom.kernels.linear import PackedWeight, linear
 from seqloom.kernels.positions import Rotation
-from seqloom.kernels.recurrence import lstm
-from seqloom.kernels.softmax import cross_entropy, top_k
+from seqloom.kernels.recurrence import GATES, recur
+from seqloom.kernels.softmax import best_of, cross_entropy, top_k
 
 PRECISIONS = pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 
@@ -27,6 +28,14 @@ def seed():
 def assert_close(actual, expected, tolerance=2e-5):
     assert actual.shape == expected.shape
     assert (actual.float() - expected).abs().max() <= tolerance * max(1, expected.abs().max())
+
+
+def steps(output):
+    """The names of our own operations that led to a tensor."""
+    nodes = [output.grad_fn]
+    for node in nodes:
+        nodes += [parent for parent, _ in node.next_functions if parent is not None and parent not in nodes]
+    return {node.name() for node in nodes if node.name().startswith("_")}
 
 
 def compare(function, tensors, precision="float32"):
@@ -45,7 +54,7 @@ def compare(function, tensors, precision="float32"):
         slow = run("float32")
     for actual, expected in zip(fast, slow, strict=True):
         assert_close(actual, expected, 3e-5 if precision == "float32" else 4e-2)
-    assert not all(map(torch.equal, fast, slow)), "the fast path did not run"
+    assert steps(fast[0]) != steps(slow[0]), "the fast path did not run"
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 6, 7, 48, 101])
@@ -144,9 +153,9 @@ def test_rotated_queries_and_keys_match_by_their_distance():
 @pytest.mark.parametrize(("size", "smoothing"), [(7, 0.0), (32, 0.1), (203, 0.3)])
 def test_fused_cross_entropy(precision, size, smoothing):
     labels = torch.randint(size, (300,))
-    labels[::9] = 0
+    weights = torch.randn(300) * (torch.arange(300) % 9 > 0)
     tensors = [torch.randn(300, 32), torch.randn(224, 32) / 2]
-    compare(lambda _, x, table: cross_entropy(x, table, size, labels, smoothing), tensors, precision)
+    compare(lambda _, x, table: cross_entropy(x, table, size, labels, weights, smoothing), tensors, precision)
 
 
 @pytest.mark.parametrize(("size", "k"), [(9, 5), (32, 1), (500, 5), (3001, 40)])
@@ -160,21 +169,49 @@ def test_fused_top_k(size, k):
 
 @PRECISIONS
 @pytest.mark.parametrize("reverse", [False, True])
-def test_lstm(precision, reverse):
-    layout = Layout(np.array([3, 9, 1, 9, 4, 2, 7, 5]))
-    tensors = [torch.randn(layout.size, 128), torch.randn(128, 32) / 6, torch.randn(8, 32), torch.randn(8, 32)]
-    compare(lambda dtype, x, *rest: lstm(x.to(dtype), layout, *rest, reverse), tensors, precision)
+@pytest.mark.parametrize("cell", GATES)
+def test_recurrence(precision, reverse, cell):
+    layout, gates = Layout(np.array([3, 9, 1, 9, 4, 2, 7, 5])), 32 * GATES[cell]
+    tensors = [torch.randn(layout.size, gates), torch.randn(gates, 32) / 6, torch.randn(8, 32), torch.randn(8, 32)]
+
+    def function(dtype, x, weight, hidden, own=None):
+        return recur(x.to(dtype), layout, weight, hidden, hidden if own is None else own, reverse)
+
+    compare(function, tensors[: 4 if cell == "lstm" else 3], precision)
     with torch.no_grad(), reference_kernels():
-        expected = lstm(tensors[0], layout, *tensors[1:], reverse)
-    packed = lstm(tensors[0], layout, PackedWeight(tensors[1]), *tensors[2:], reverse)
+        expected = recur(tensors[0], layout, *tensors[1:], reverse)
+    packed = recur(tensors[0], layout, PackedWeight(tensors[1]), *tensors[2:], reverse)
     for actual, wanted in zip(packed, expected, strict=True):
         assert_close(actual, wanted)
 
 
-def test_reference_lstm_is_pytorchs():
-    theirs, x = torch.nn.LSTM(8, 8, bias=False), torch.randn(5, 8)
-    ours = lstm(x @ theirs.weight_ih_l0.t(), Layout(np.array([5])), theirs.weight_hh_l0, *torch.zeros(2, 1, 8))
+@pytest.mark.parametrize("cell", GATES)
+def test_the_reference_cells_are_pytorchs(cell):
+    theirs, x = getattr(torch.nn, cell.upper())(8, 8, bias=False), torch.randn(5, 8)
+    ours = recur(x @ theirs.weight_ih_l0.t(), Layout(np.array([5])), theirs.weight_hh_l0, *torch.zeros(2, 1, 8))
     assert_close(ours[0], theirs(x)[0])
+
+
+@PRECISIONS
+def test_additive_scores(precision):
+    tensors = [torch.randn(3, 4, 32), torch.randn(3, 7, 32), torch.randn(32)]
+    compare(lambda dtype, queries, *rest: additive_scores(queries.to(dtype), *rest), tensors, precision)
+
+
+def test_attention_weights_are_the_ones_that_attend_uses():
+    layout, view = Layout(np.array([3, 2])), Layout(np.array([2, 5])).view
+    queries, pairs = torch.randn(5, 32), torch.randn(7, 64)
+    weights = attention_weights(queries, layout, pairs, view, 32, 2)
+    values = pairs[view.rows[layout.owners], 32:].unflatten(2, (2, 16))
+    assert_close(attend(queries, layout, pairs, view, 32, 2), torch.einsum("nhs,nshd->nhd", weights, values).flatten(1))
+
+
+@pytest.mark.parametrize(("size", "k"), [(9, 50), (100, 1), (1001, 7)])
+def test_best_of_a_whole_distribution(size, k):
+    log_probs = torch.randn(20, size).log_softmax(1)
+    with reference_kernels():
+        wanted = best_of(log_probs, k, 4)
+    np.testing.assert_equal(best_of(log_probs, k, 4), wanted)
 
 
 @pytest.mark.parametrize("width", [64, 63], ids=["fast", "reference"])

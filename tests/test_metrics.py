@@ -1,9 +1,12 @@
 import pytest
 import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
 from toy import sentences
 
 from seqloom import SeqloomError, evaluate_outputs
-from seqloom.metrics.text import bleu, cer, chrf, exact_match, wer
+from seqloom.metrics.sentences import sentence_bleu, sentence_chrf
+from seqloom.metrics.text import METRICS, bleu, cer, chrf, exact_match, wer
 
 
 def test_one_wrong_word():
@@ -44,3 +47,26 @@ def test_files_of_outputs(tmp_path):
         evaluate_outputs(tmp_path / "out", tmp_path / "short")
     with pytest.raises(SeqloomError, match="Did you mean 'bleu'"):
         evaluate_outputs(tmp_path / "out", tmp_path / "one", metrics=["blue"])
+
+
+texts = st.text("ab .,é", max_size=25)
+
+
+@given(st.lists(st.tuples(texts, texts), min_size=1, max_size=5))
+def test_batched_sentence_scores_are_sacrebleus(pairs):
+    bleu = sacrebleu.BLEU(smooth_method="add-k", smooth_value=1, effective_order=True)
+    for ours, theirs in ((sentence_bleu, bleu), (sentence_chrf, sacrebleu.CHRF())):
+        wanted = [theirs.sentence_score(output, [reference]).score / 100 for output, reference in pairs]
+        assert list(ours(*zip(*pairs, strict=True))) == pytest.approx(wanted)
+
+
+def test_one_wrong_token_spoils_every_ngram_that_has_it():
+    counts = METRICS["bleu"].tally(["The dog is is fast"], [["The dog is running fast"]]).counts[0]
+    assert list(zip(counts[2:6], counts[6:], strict=True)) == [(4, 5), (2, 4), (1, 3), (0, 2)]
+    reward = sentence_bleu(["The dog is is fast"], ["The dog is running fast"])
+    assert reward == pytest.approx((4 / 5 * 3 / 5 * 2 / 4 * 1 / 3) ** 0.25)
+
+
+def test_the_bootstrap_interval_of_a_proportion():
+    drawn = METRICS["exact_match"].tally(["a"] * 400, [["a"], ["b"]] * 200).resampled()
+    assert (drawn.mean(), drawn.std()) == pytest.approx((50, 2.5), abs=0.25)

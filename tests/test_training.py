@@ -15,7 +15,7 @@ from seqloom.storage.folder import Saved
 from seqloom.storage.writer import locked
 from seqloom.training import budget
 from seqloom.training.budget import Budget, Clock, rate_factor
-from seqloom.training.objectives import TeacherForcing
+from seqloom.training.objectives.likelihood import Likelihood
 from seqloom.training.optimizer import orthogonalise
 from seqloom.training.trainer import Trainer
 from seqloom.training.validation import Validator, Verdict
@@ -105,13 +105,13 @@ def test_one_word_targets_are_selected_by_a_metric_that_moves(train):
 
 @pytest.mark.parametrize("lasting", [False, True])
 def test_a_loss_that_is_not_finite_never_replaces_a_good_model(train, monkeypatch, tmp_path, lasting):
-    objective = TeacherForcing.__call__
+    objective = Likelihood.forward
 
     def broken(self, network, batch, progress):
         loss, count = objective(self, network, batch, progress)
         return loss * (math.nan if 0.5 < progress < (1 if lasting else 0.55) else 1), count
 
-    monkeypatch.setattr(TeacherForcing, "__call__", broken)
+    monkeypatch.setattr(Likelihood, "forward", broken)
     if lasting:
         with pytest.raises(SeqloomError, match=r"no longer finite.*learning_rate"):
             train(steps=60)

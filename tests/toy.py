@@ -1,14 +1,22 @@
 """Made-up data and small helpers that the tests share."""
 
 import random
+import string
 import subprocess
 import sys
 
 import numpy as np
 import torch
 
-from seqloom.codecs.vocabulary import END, FIRST_PIECE
+from seqloom.api.train import parse_settings
+from seqloom.codecs.text import TextCodec
+from seqloom.codecs.tokenizers import Characters
+from seqloom.codecs.vocabulary import END, FIRST_PIECE, Vocabulary
 from seqloom.data.batches import Pairs, Sequences
+from seqloom.inference.limits import Limits
+from seqloom.recipes import RECIPES
+from seqloom.recipes.defaults import Workload, choose_settings
+from seqloom.training.budget import Budget
 
 TINY = {"width": 32, "encoder_layers": 1, "decoder_layers": 2, "dropout": 0.1, "batch_tokens": 256}
 CPU = torch.device("cpu")
@@ -43,6 +51,22 @@ def random_pairs(source_lengths, target_lengths, pieces=20, seed=0):
     return Pairs(
         *(Sequences.of([*rng.integers(pieces, size=n - 1) + FIRST_PIECE, END] for n in side) for side in sides)
     )
+
+
+def build(recipe="transformer", pairs=None, pieces=20, **given):
+    """A tiny untrained network on `pieces` tokens, with its settings and its objective."""
+    recipe, codec = RECIPES[recipe], letters(pieces)
+    given = TINY | {"dropout": 0} | parse_settings(recipe, given)
+    given = recipe.adapt(recipe.parse(given), pairs or random_pairs([3], [9])) | given
+    settings = choose_settings(recipe, given, Workload(99, 99, 25, 1e9), Budget(steps=9))
+    network, generator = recipe.build(settings, codec.vocabulary), torch.Generator().manual_seed(0)
+    for weight in network.weights().values():  # so that no branch is too faint to notice
+        weight += 0.1 * torch.randn(weight.shape, generator=generator)
+    return network, settings, settings.make_objective(codec, Limits(99, 1, 3))
+
+
+def letters(count):
+    return TextCodec([Characters(), Characters()], Vocabulary(string.ascii_lowercase[:count], []), "NFC")
 
 
 def run(*arguments, stdin="", status=0, **options):

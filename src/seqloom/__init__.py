@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 from seqloom.errors import SeqloomError
 
 if TYPE_CHECKING:
+    from seqloom.api.comparison import compare
     from seqloom.api.model import Model, load
     from seqloom.api.outputs import evaluate_outputs
     from seqloom.api.train import train
     from seqloom.inference.results import Prediction, Score
 
 __version__ = "0.1.0"
-__all__ = ["Model", "Prediction", "Score", "SeqloomError", "evaluate_outputs", "load", "train"]
+__all__ = ["Model", "Prediction", "Score", "SeqloomError", "compare", "evaluate_outputs", "load", "train"]
 
 # Resolved on first use, so that `seqloom --help` does not wait for torch.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "load": "api.model",
     "evaluate_outputs": "api.outputs",
     "train": "api.train",
+    "compare": "api.comparison",
     "Prediction": "inference.results",
     "Score": "inference.results",
 }

@@ -7,25 +7,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from seqloom.api.networks import load_network
 from seqloom.codecs.text import Source
 from seqloom.data.corpus import Corpus, Data, Reading, list_lines, read_corpus
 from seqloom.data.lines import GARBLED
 from seqloom.data.tables import clean
 from seqloom.errors import SeqloomError, printable
+from seqloom.functions import resolve
+from seqloom.inference.decoding import Decoding
 from seqloom.inference.evaluation import PERPLEXITY, evaluate
+from seqloom.inference.explanation import explain
 from seqloom.inference.limits import Limits
-from seqloom.inference.predictor import Decoding, Predictor
+from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Prediction, Score
 from seqloom.kernels.hardware import choose_device, choose_threads, decoding_precision
 from seqloom.kernels.workers import Workers
 from seqloom.metrics.text import check_names
-from seqloom.models.network import Network
-from seqloom.recipes import find_recipe
-from seqloom.storage.folder import FILES, LOG, WEIGHTS, Saved
-from seqloom.storage.tensors import damaged
+from seqloom.pictures.explanation import Explanation
+from seqloom.storage.folder import FILES, LOG, Saved
 
 Input = str | Sequence[str] | Mapping[str, str]
 Column = str | int
+PathLike = str | os.PathLike[str]
 
 logger = logging.getLogger("seqloom")
 
@@ -34,34 +37,38 @@ def column_list(source: Column | Sequence[Column] | None) -> list[Column]:
     return [] if source is None else [source] if isinstance(source, str | int) else list(source)
 
 
-def load_network(saved: Saved) -> Network:
-    weights, recipe = saved.weights(), find_recipe(saved.manifest.recipe)
-    network = recipe.build(recipe.parse(saved.manifest.settings), saved.codec.vocabulary)
-    if {name: w.shape for name, w in weights.items()} != {name: w.shape for name, w in network.weights().items()}:
-        raise damaged(saved.path / WEIGHTS, "does not fit the model's settings")
-    network.load_weights(weights)
-    return network.eval()
-
-
 def load(
-    path: str | os.PathLike[str], *, device: str | None = None, precision: str | None = None, threads: int | None = None
+    path: PathLike | Sequence[PathLike],
+    *,
+    device: str | None = None,
+    precision: str | None = None,
+    threads: int | None = None,
+    match: Any = None,
 ) -> "Model":
-    """Open a model folder.
+    """Open a model folder, or several as an ensemble.
 
-    `precision` is "int8", "bfloat16" or "float32"; by default, the fastest that the device has.
+    `precision` is "int8", "bfloat16" or "float32"; by default, the fastest that the device has. `match` is the
+    match function of your own that the model was trained with, if any.
     """
-    return Model(Saved.open(Path(path)), device, precision, threads)
+    paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+    if not paths:
+        raise SeqloomError("Name at least one model folder.")
+    return Model([Saved.open(Path(each)) for each in paths], device, precision, threads, match)
 
 
 class Model:
     """Made by `seqloom.train` or `seqloom.load`."""
 
-    def __init__(self, saved: Saved, device: str | None, precision: str | None, threads: int | None) -> None:
+    def __init__(
+        self, members: Sequence[Saved], device: str | None, precision: str | None, threads: int | None, match: Any
+    ) -> None:
+        saved = members[0]
         self.device, self.threads = choose_device(device), choose_threads(threads)
         self.precision = decoding_precision(self.device, precision)
         self.path, self.recipe, self.settings = saved.path, saved.manifest.recipe, saved.manifest.settings
-        self.network, self.codec = load_network(saved).to(self.device), saved.codec
-        self._columns = saved.manifest.columns
+        network, self.abilities = load_network(members, resolve(match))
+        self.network, self.codec = network.to(self.device), saved.codec
+        self._columns, self._paths = saved.manifest.columns, [member.path for member in members]
         self._predictor = Predictor(self.network, self.codec, Limits(**saved.manifest.limits), self.precision)
 
     def __repr__(self) -> str:
@@ -71,34 +78,46 @@ class Model:
     @property
     def files(self) -> list[Path]:
         """The files that make up the model."""
-        return [self.path / name for name in FILES if (self.path / name).exists()]
+        return [path / name for path in self._paths for name in FILES if (path / name).exists()]
 
     @property
     def log(self) -> list[dict[str, Any]]:
         """One record for each validation of the training run."""
         return [json.loads(line) for line in (self.path / LOG).read_bytes().splitlines()]
 
-    def predict(
-        self,
-        inputs: Iterable[Input],
-        *,
-        beam: int | None = None,
-        nbest: int | None = None,
-        length_penalty: float = 1.0,
-        batch_size: int | None = None,
-    ) -> list[Prediction]:
-        """One prediction for each input, in order.
+    def decoding(self, **options: Any) -> Decoding:
+        """The options of `predict`, checked against each other and against what this model can do."""
+        decoding = Decoding.of(options)
+        decoding.check(self.abilities)
+        return decoding
 
-        The beam is 5 wide unless `nbest` needs more. With several source columns, an input is a tuple in
-        their order, a dict by their names, or one string with tabs between them.
+    def predict(self, inputs: Iterable[Input], **options: Any) -> list[Prediction]:
+        """One prediction for each input, in order. The options are the command line's, such as beam=5 or top_k=10.
+
+        With several source columns, an input is a tuple in their order, a dict by their names, or one string
+        with tabs between them.
         """
         if isinstance(inputs, str | Mapping):
             raise SeqloomError(f"predict takes a list of inputs. Write predict([{inputs!r:.40}]).")
-        decoding = Decoding(max(5, nbest or 0) if beam is None else beam, nbest, length_penalty, batch_size)
+        return self.answer(list(inputs), self.decoding(**options))
+
+    def answer(self, inputs: Sequence[Input], decoding: Decoding, first: int = 0) -> list[Prediction]:
+        """`predict`, for a piece of a longer stream: `first` inputs came before it, which matters to random draws."""
         sources = [self._source(item) for item in inputs]
+        usable = [source if isinstance(source, tuple) else ("",) * len(self.codec.sources) for source in sources]
         with Workers(self.device, self.threads) as workers:
-            answers = iter(self._predictor.predict([s for s in sources if isinstance(s, tuple)], decoding, workers))
-        return [next(answers) if isinstance(s, tuple) else Prediction("", None, False, error=s) for s in sources]
+            answers = self._predictor.predict(usable, decoding, workers, first)
+        return [
+            a if isinstance(s, tuple) else Prediction("", None, False, error=s)
+            for s, a in zip(sources, answers, strict=True)
+        ]
+
+    def explain(self, input: Input, *, target: str | None = None, **options: Any) -> Explanation:
+        """Where the model looks as it writes its output, or this `target`, and what its search tried."""
+        source = self._source(input)
+        if isinstance(source, str):
+            raise SeqloomError(f"Cannot explain this input: {source}.")
+        return explain(self._predictor, source, target, self.decoding(**options))
 
     def score(
         self,
@@ -122,17 +141,18 @@ class Model:
         data: Data,
         *,
         metrics: Sequence[str] = (),
-        beam: int = 5,
-        length_penalty: float = 1.0,
-        batch_size: int | None = None,
         source: Column | Sequence[Column] | None = None,
         target: Column | None = None,
         header: bool | None = None,
         encoding: str | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
-        """Each metric's value by name (by default all of them), with `count` and sacreBLEU's `signatures`."""
+        """Each metric's value by name (by default all of them), with `count` and sacreBLEU's `signatures`.
+
+        Further options are those of `predict`.
+        """
         names = check_names([metrics] if isinstance(metrics, str) else metrics, [PERPLEXITY])
-        decoding = Decoding(beam, None, length_penalty, batch_size)
+        decoding = self.decoding(**options)
         corpus = self._read(data, Reading(column_list(source), target, header, encoding, self._columns))
         with Workers(self.device, self.threads) as workers:
             results, outputs = evaluate(self._predictor, corpus.examples, names, decoding, workers)

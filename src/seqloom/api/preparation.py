@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqloom.api.model import check_source_count
+from seqloom.api.model import Model, check_source_count
 from seqloom.codecs.choice import choose_tokenizers
 from seqloom.codecs.text import TextCodec
 from seqloom.data.batches import Pairs, Sequences
@@ -14,7 +14,7 @@ from seqloom.data.corpus import Corpus, Data, Example, Reading, list_lines, read
 from seqloom.data.split import overlap, split_dev
 from seqloom.errors import SeqloomError
 from seqloom.training.display import Display
-from seqloom.training.settings import Settings
+from seqloom.training.methods import Methods
 
 
 @dataclass
@@ -32,14 +32,24 @@ class Material:
 
         return {"training data": digest(self.train), "dev data": digest(self.dev)}
 
-    def fit_codec(self, settings: Settings, base: TextCodec | None) -> TextCodec:
+    def fit_codec(self, settings: Methods, base: TextCodec | None) -> TextCodec:
         """A new codec, or `base` with whatever pieces this data adds."""
         columns = [*zip(*(e.source for e in self.train), strict=True), [e.targets[0] for e in self.train]]
         if base:
             check_source_count(self.corpus, len(base.sources))
             return TextCodec.fit(base.tokenizers, columns, base.vocabulary)
         kinds = [settings.source_tokenizer] * (len(columns) - 1) + [settings.target_tokenizer]
-        return TextCodec.fit(choose_tokenizers(columns, kinds, settings.subwords), columns)
+        return TextCodec.fit(choose_tokenizers(columns, kinds, settings.subwords, settings.copying), columns)
+
+    def distilled(self, teacher: Model, display: Display) -> "Material":
+        """With the teacher's outputs as the training targets (Kim and Rush 2016). Where it has none, one stays."""
+        check_source_count(self.corpus, len(teacher.codec.sources))
+        sources = list(dict.fromkeys(example.source for example in self.train))
+        display.note(f"{teacher.path} is writing new targets for {len(sources):,} sources.")
+        written = {
+            s: p.output for s, p in zip(sources, teacher.predict(sources), strict=True) if p.finished and p.output
+        }
+        return replace(self, train=[e._replace(targets=(written.get(e.source, e.targets[0]),)) for e in self.train])
 
     def encode(self, codec: TextCodec, longest: int, display: Display) -> Pairs:
         """The training pairs, less any that are too long."""

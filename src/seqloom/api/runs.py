@@ -4,18 +4,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from seqloom.api.model import load_network
+from seqloom.api.inheritance import inherit_weights, inherited_settings, refuse_changes
 from seqloom.api.preparation import Material
 from seqloom.codecs.text import TextCodec
-from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.data.batches import Pairs
 from seqloom.errors import SeqloomError
+from seqloom.functions import functions_among
 from seqloom.inference.limits import Limits
 from seqloom.kernels.hardware import nominal_speed, training_precision
 from seqloom.kernels.workers import worker_count
-from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
 from seqloom.recipes.defaults import Workload, choose_budget, choose_settings
 from seqloom.recipes.recipe import Recipe
@@ -23,7 +23,7 @@ from seqloom.storage.folder import Manifest, Saved, describe
 from seqloom.training.budget import Budget
 from seqloom.training.checkpoint import RunState, Saver
 from seqloom.training.display import Display
-from seqloom.training.settings import Settings
+from seqloom.training.methods import Methods
 from seqloom.training.trainer import Trainer
 from seqloom.training.validation import Validator
 
@@ -45,23 +45,28 @@ class Request:
 def new_run(request: Request, material: Material, init: Saved | None) -> Trainer:
     recipe, given, device, seed = request.recipe, request.given, request.device, request.seed or 0
     if init:
-        fixed = {name: init.manifest.settings[name] for name in recipe.fixed_names()}
-        _refuse_changes(fixed, given, f"--init keeps the shape of {init.path}", "Leave those settings out.")
-        given = given | fixed
+        given = inherited_settings(recipe, given, init)
     early = recipe.parse(given)
+    if early.objective not in ("likelihood", "mixer") and not init and not early.likelihood_weight:
+        raise SeqloomError(
+            f"objective={early.objective} cannot start from nothing: a new model's outputs earn no reward. "
+            "Train a model as usual first, then fine-tune it with --init."
+        )
     codec = material.fit_codec(early, init.codec if init else None)
     pairs = material.encode(codec, early.max_length, request.display)
+    given = recipe.adapt(early, pairs) | given
 
     precision = training_precision(device) if early.precision == "auto" else early.precision
     speed = nominal_speed(device, precision, request.threads)
     work = Workload(len(pairs.sources.ids), len(pairs.targets.ids), codec.vocabulary.output_size, speed)
     budget = request.budget or choose_budget(work)
     settled = {"precision": precision, "subwords": len(codec.subwords.processor) if codec.subwords else 0}
-    settings = choose_settings(recipe, given | settled, work, budget)
+    settings = choose_settings(recipe, given | settled, work, budget, fine_tuning=bool(init))
+    _report_unfit(recipe.unfit(settings, pairs), request.display)
     limits = Limits.fit(pairs.sources.lengths, pairs.targets.lengths, settings.max_length)
     network = recipe.build(settings, codec.vocabulary, seed)
     if init:
-        _inherit(network, codec, init)
+        inherit_weights(network, codec, init)
         earlier = Limits(**init.manifest.limits)
         limits = Limits(limits.longest, max(limits.ratio, earlier.ratio), max(limits.slack, earlier.slack))
 
@@ -75,8 +80,12 @@ def new_run(request: Request, material: Material, init: Saved | None) -> Trainer
     )
     files, identity = describe(manifest, codec)
     state = RunState(asdict(budget), parts=worker_count(device, request.threads))
+    if init:
+        request.display.note(f"Starting from the weights of {init.path}.")
     _announce(request, codec, settings, network, budget)
-    return _trainer(request, material, manifest, codec, pairs, network, state, Saver(request.out, identity, files))
+    return _trainer(
+        request, material, manifest, settings, codec, pairs, network, state, Saver(request.out, identity, files)
+    )
 
 
 def resumed_run(request: Request, material: Material, saved: Saved) -> Trainer:
@@ -84,7 +93,7 @@ def resumed_run(request: Request, material: Material, saved: Saved) -> Trainer:
     asked = request.given | material.fingerprint() | ({} if request.seed is None else {"seed": request.seed})
     asked = {name: value for name, value in asked.items() if value != "auto" and name != "subwords"}
     remedy = f"Repeat the first command, or start a new run from these weights with --init {saved.path}."
-    _refuse_changes(manifest.settings | manifest.run, asked, f"Cannot resume {saved.path}", remedy)
+    refuse_changes(manifest.settings | manifest.run, asked, f"Cannot resume {saved.path}", remedy)
     tensors, notes = saved.checkpoint()
     state = RunState(**notes)
     if request.budget and request.budget != Budget(**state.budget):
@@ -96,11 +105,11 @@ def resumed_run(request: Request, material: Material, saved: Saved) -> Trainer:
                 f"{saved.path} has already trained for {state.step:,} steps in {state.seconds / 60:.2f} minutes. "
                 "With --resume the budget is the total: give a larger one."
             )
-    settings = recipe.parse(manifest.settings)
+    settings = recipe.parse(manifest.settings | functions_among(request.given))
     pairs = material.encode(saved.codec, settings.max_length, request.display)
     network = recipe.build(settings, saved.codec.vocabulary)
     trainer = _trainer(
-        request, material, manifest, saved.codec, pairs, network, state, Saver(saved.path, saved.identity)
+        request, material, manifest, settings, saved.codec, pairs, network, state, Saver(saved.path, saved.identity)
     )
     trainer.restore(tensors)
     done = " The budget is used up: give a larger one to train on." if state.progress >= 1 else ""
@@ -112,47 +121,36 @@ def _trainer(
     request: Request,
     material: Material,
     manifest: Manifest,
+    settings: Methods,
     codec: TextCodec,
     pairs: Pairs,
     network: Network,
     state: RunState,
     saver: Saver,
 ) -> Trainer:
-    settings = request.recipe.parse(manifest.settings)
-    validator = Validator(material.dev, codec, Limits(**manifest.limits), settings.metric)
-    objective, seed = request.recipe.objective(settings), manifest.run["seed"]
+    limits, seed = Limits(**manifest.limits), manifest.run["seed"]
+    validator = Validator(material.dev, codec, limits, settings.selection)
+    objective = settings.make_objective(codec, limits).to(request.device)
     return Trainer(
         network.to(request.device), objective, pairs, validator, settings, seed, state, saver, request.display
     )
 
 
-def _refuse_changes(before: dict[str, Any], now: dict[str, Any], what: str, remedy: str) -> None:
-    changes = [
-        f"{name} was {before[name]} and is now {now[name]}" for name in now if before.get(name, now[name]) != now[name]
-    ]
-    if changes:
-        raise SeqloomError(f"{what}: {'; '.join(changes)}. {remedy}")
+def _report_unfit(unfit: np.ndarray, display: Display) -> None:
+    cause = "a target too long for its source's slots. Raise --set stretch, or use --set length=predicted."
+    if unfit.any() and unfit.all():
+        raise SeqloomError(f"Every example has {cause}")
+    if unfit.any():
+        display.note(f"Nothing is learned from {unfit.sum():,} of {len(unfit):,} examples, which have {cause}")
 
 
-def _inherit(network: Network, codec: TextCodec, init: Saved) -> None:
-    """Copy the weights of `init`. Its tokens keep their vectors, wherever they now stand in the table."""
-    weights, fresh = load_network(init).weights(), network.weights()
-    rows = [*range(FIRST_PIECE), *(codec.vocabulary.ids[piece] for piece in init.codec.vocabulary.pieces)]
-    for name, module in network.named_modules():
-        if isinstance(module, Embedding):
-            table = fresh[f"{name}.table"].clone()
-            table[rows] = weights[f"{name}.table"][: len(rows)]
-            weights[f"{name}.table"] = table
-    network.load_weights(weights)
-
-
-def _announce(request: Request, codec: TextCodec, settings: Settings, network: Network, budget: Budget) -> None:
+def _announce(request: Request, codec: TextCodec, settings: Methods, network: Network, budget: Budget) -> None:
     note, vocabulary = request.display.note, codec.vocabulary
     sources = " + ".join(tokenizer.kind for tokenizer in codec.sources)
     counts = f"{len(vocabulary.pieces):,} in all, {len(vocabulary.outputs):,} in targets"
     note(f"Tokens: {sources} to {codec.target.kind}; {counts}.")
     fields = type(settings).model_fields
-    shown = [f"{name}={value}" for name, value in settings if fields[name].default != value and value]
+    shown = [f"{name}={value}" for name, value in settings if fields[name].default != value and value not in (None, 0)]
     size = sum(parameter.numel() for parameter in network.parameters())
     note(f"Model: {request.recipe.name}, {size:,} parameters; {' '.join(shown)}")
     origin = "" if request.budget else " (chosen from the data; change it with --minutes or --steps)"

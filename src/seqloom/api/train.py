@@ -1,27 +1,26 @@
 """`seqloom.train`."""
 
-import os
 import time
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seqloom.api.model import Column, Model, column_list, load
+from seqloom.api.model import Column, Model, PathLike, column_list, load
 from seqloom.api.preparation import gather
 from seqloom.api.runs import Request, new_run, resumed_run
 from seqloom.data.corpus import Data, Reading
 from seqloom.data.lines import read_lines
 from seqloom.errors import SeqloomError
+from seqloom.functions import functions_among, resolve
 from seqloom.kernels.hardware import choose_device, choose_threads
 from seqloom.kernels.workers import Workers
 from seqloom.recipes import DEFAULT, find_recipe
+from seqloom.recipes.recipe import Recipe
 from seqloom.storage.folder import Saved, read_manifest
 from seqloom.storage.writer import check_destination, locked
 from seqloom.training.budget import Budget
 from seqloom.training.display import Display, duration
-
-PathLike = str | os.PathLike[str]
 
 
 def train(
@@ -42,6 +41,7 @@ def train(
     overwrite: bool = False,
     resume: bool = False,
     init: PathLike | None = None,
+    teacher: PathLike | None = None,
     device: str | None = None,
     threads: int | None = None,
     quiet: bool = False,
@@ -66,18 +66,26 @@ def train(
         check_destination(folder, overwrite)
     earlier = Saved.open(folder) if resume else None if init is None else Saved.open(Path(init))
 
-    values = _read_config(Path(config)) if config else {}
-    values = {name.replace("-", "_"): value for name, value in [*values.items(), *(settings or {}).items()]}
     chosen = find_recipe(recipe or (earlier.manifest.recipe if earlier else DEFAULT.name))
-    if earlier and earlier.manifest.recipe != chosen.name:
+    if earlier and earlier.manifest.recipe not in (chosen.name, None if resume else chosen.starts_from):
         raise SeqloomError(
             f"{earlier.path} is a {earlier.manifest.recipe} model, not {chosen.name}. Leave out --recipe."
         )
-    given = chosen.parse(values).model_dump(exclude_unset=True)
+    given = parse_settings(chosen, (_read_config(Path(config)) if config else {}) | dict(settings or {}))
+    tutor = None if teacher is None else load(teacher, device=device, threads=threads)
+    if (
+        tutor
+        and not earlier
+        and tutor.recipe == chosen.starts_from
+        and tutor.settings["width"] == given.get("width", tutor.settings["width"])
+    ):
+        earlier = Saved.open(tutor.path)
     request = Request(folder, chosen, given, budget, seed, choose_device(device), choose_threads(threads), display)
 
     like = earlier.manifest.columns if earlier else None
     material = gather(data, dev, Reading(column_list(source), target, header, encoding, like), display)
+    if tutor:
+        material = material.distilled(tutor, display)
     with Workers(request.device, request.threads) as workers:
         trainer = None if resume else new_run(request, material, earlier)  # before the folder is made: it may refuse
         with locked(folder):
@@ -92,7 +100,15 @@ def train(
     best = next(record for record in reversed(trainer.state.log) if record["best"])
     scores = ", ".join(f"{name} {value:.2f}" for name, value in best["dev"].items())
     display.note(f"Saved to {folder} after {duration(trainer.clock.elapsed)}: step {best['step']:,}, dev {scores}.")
-    return load(folder, device=device, threads=threads)
+    return load(folder, device=device, threads=threads, match=functions_among(given).get("match"))
+
+
+def parse_settings(recipe: Recipe, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's settings, checked and converted, with the functions that they name imported."""
+    named = {name.replace("-", "_"): value for name, value in values.items()}
+    takes_code = {name for name in recipe.settings.model_fields if recipe.settings.traits(name).functions}
+    named |= {name: resolve(named[name]) for name in takes_code.intersection(named)}
+    return recipe.parse(named).model_dump(exclude_unset=True)
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 import seqloom
+from seqloom.api.assignments import split_assignments
 from seqloom.cli import options, printing
-from seqloom.cli.streams import chunks, line_writer
+from seqloom.cli.streams import CHUNK_LINES, chunks, line_writer, one_line
 from seqloom.data.lines import open_file, stream_lines
 from seqloom.errors import SeqloomError
 
@@ -36,40 +37,33 @@ def root(
     """From a file of examples to a good small sequence model, in minutes on a CPU."""
 
 
+def _open(folder: Path, opening: options.Group) -> "seqloom.Model":
+    return seqloom.load([folder, *opening.pop("ensemble", [])], **opening)
+
+
 @app.command()
+@options.grouped
 def train(
     context: Context,
+    reading: options.Group,
     data: options.DataFiles,
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to write the model to.")],
     recipe: Annotated[str | None, Option(metavar="NAME", help="The kind of model: see `seqloom recipes`.")] = None,
-    dev: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Dev data; twice for two files. By default it is split off.")
-    ] = None,
+    dev: options.Dev = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Wall time for the whole command.")] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Updates to make. Such a run is reproducible.")] = None,
-    seed: Annotated[int | None, Option(metavar="S", help="For weights, data order and dropout. Default 0.")] = None,
-    source: options.Sources = None,
-    target: options.Target = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting: see `seqloom recipes NAME`.")
-    ] = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    assignments: options.Assignments = None,
     config: Annotated[Path | None, Option(metavar="FILE.toml", help="Settings from a file; --set wins.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model in --out.")] = False,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
-    init: Annotated[Path | None, Option(metavar="MODEL", help="Start from this model's weights.")] = None,
+    init: options.Init = None,
+    teacher: Annotated[Path | None, Option(metavar="MODEL", help="Learn this model's outputs: distillation.")] = None,
     device: options.Device = None,
     threads: options.Threads = None,
-    quiet: Annotated[bool, Option("--quiet", help="Print nothing but errors.")] = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Train a model on pairs of texts."""
-    settings = {}
-    for assignment in assignments or []:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise SeqloomError(f"--set {assignment} has no value. Write it as --set {assignment}=VALUE.")
-        settings[name.strip()] = value.strip()
     seqloom.train(
         data,
         out,
@@ -78,115 +72,154 @@ def train(
         minutes=minutes,
         steps=steps,
         seed=seed,
-        source=source,
-        target=target,
-        header=header,
-        encoding=encoding,
-        settings=settings,
+        settings=split_assignments(assignments or []),
         config=config,
         overwrite=overwrite,
         resume=resume,
         init=init,
+        teacher=teacher,
         device=device,
         threads=threads,
         quiet=quiet,
         started=context.obj,
+        **reading,
     )
 
 
 @app.command()
+@options.grouped
 def predict(
+    decoding: options.Group,
+    opening: options.Group,
     folder: options.ModelFolder,
     file: Annotated[Path | None, Argument(help="One input a line. By default standard input.")] = None,
-    beam: Annotated[int | None, Option(metavar="K", help="Beam width; 1 is greedy. Default 5.")] = None,
     nbest: Annotated[int | None, Option(metavar="N", help="List the N best: input, output, score.")] = None,
-    length_penalty: options.LengthPenalty = 1.0,
-    batch_size: options.BatchSize = None,
-    precision: options.Precision = None,
     json: options.Json = False,
     out: Annotated[Path | None, Option(metavar="PATH", help="Write here, not to standard output.")] = None,
     encoding: options.Encoding = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
 ) -> None:
     """Write one output for each line of input. Several source columns have tabs between them."""
     file = None if file == Path("-") else file
     name = str(file or "standard input")
     with open_file(file) if file else nullcontext(sys.stdin.buffer) as stream:
-        model = seqloom.load(folder, device=device, precision=precision, threads=threads)
-
-        def answer(lines: list[str]) -> "list[seqloom.Prediction]":
-            return model.predict(lines, beam=beam, nbest=nbest, length_penalty=length_penalty, batch_size=batch_size)
-
-        answer([])  # bad options are refused before any input is awaited
-        warnings = printing.Warnings(name)
+        model = _open(folder, opening)
+        how, warnings = model.decoding(nbest=nbest, **decoding), printing.Warnings(name)
+        listed, most = bool(nbest or (how.count and not how.mbr)), max(1, min(CHUNK_LINES, 50_000 // how.candidates))
         with line_writer(out, [*model.files, *([file] if file else [])]) as write:
-            for lines in chunks(stream_lines(stream, name, encoding)):
-                predictions = answer(lines)
+            for lines in chunks(stream_lines(stream, name, encoding), most):
+                predictions = model.answer(lines, how, warnings.line)
                 warnings.check(predictions)
-                write(printing.prediction_lines(lines, predictions, json, nbest is not None))
+                write(printing.prediction_lines(lines, predictions, json, listed))
         warnings.summarise()
 
 
 @app.command()
+@options.grouped
 def evaluate(
+    reading: options.Group,
+    decoding: options.Group,
+    opening: options.Group,
     paths: Annotated[list[Path], Argument(metavar="MODEL DATA [DATA]", help="With --outputs: REFERENCES...")],
     outputs: Annotated[Path | None, Option(metavar="FILE", help="Score this file instead of a model.")] = None,
     metric: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="bleu, chrf, wer, cer, exact_match or perplexity. By default all."),
     ] = None,
-    beam: Annotated[int, Option(metavar="K", help="Beam width; 1 is greedy.")] = 5,
-    length_penalty: options.LengthPenalty = 1.0,
-    batch_size: options.BatchSize = None,
-    precision: options.Precision = None,
     json: options.Json = False,
-    source: options.Sources = None,
-    target: options.Target = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
 ) -> None:
     """Score a model on examples, or any system's output against references."""
     if outputs:
-        results = seqloom.evaluate_outputs(outputs, *paths, metrics=metric or (), encoding=encoding)
+        results = seqloom.evaluate_outputs(outputs, *paths, metrics=metric or (), encoding=reading.get("encoding"))
     elif len(paths) < 2:
         raise SeqloomError("Give a model and its data (MODEL DATA [DATA]), or --outputs FILE REFERENCES...")
     else:
-        results = seqloom.load(paths[0], device=device, precision=precision, threads=threads).evaluate(
-            paths[1:],
-            metrics=metric or (),
-            beam=beam,
-            length_penalty=length_penalty,
-            batch_size=batch_size,
-            source=source,
-            target=target,
-            header=header,
-            encoding=encoding,
-        )
+        results = _open(paths[0], opening).evaluate(paths[1:], metrics=metric or (), **reading, **decoding)
     with line_writer() as write:
         write(printing.metric_lines(results, json))
 
 
 @app.command()
+@options.grouped
 def score(
+    reading: options.Group,
+    opening: options.Group,
     folder: options.ModelFolder,
     data: options.DataFiles,
-    precision: options.Precision = None,
     json: options.Json = False,
-    source: options.Sources = None,
-    target: options.Target = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
 ) -> None:
     """Print the log-probability of each row's target, given its source."""
-    model = seqloom.load(folder, device=device, precision=precision, threads=threads)
-    scores = model.score(data, source=source, target=target, header=header, encoding=encoding)
+    scores = _open(folder, opening).score(data, **reading)
     with line_writer() as write:
         write(printing.score_lines(scores, json))
+
+
+@app.command()
+@options.grouped
+def explain(
+    decoding: options.Group,
+    opening: options.Group,
+    folder: options.ModelFolder,
+    text: Annotated[list[str], Argument(metavar="INPUT", help="The input; one argument for each source column.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The picture: .png, .svg, or .html for a page with all.")],
+    tree: Annotated[bool, Option("--tree", help="Draw what the search explored, not the attention.")] = False,
+    heads: Annotated[bool, Option("--heads", help="Draw each head of each layer.")] = False,
+    target: Annotated[str | None, Option(metavar="TEXT", help="Follow this output, not the model's own.")] = None,
+) -> None:
+    """Draw where a model looks as it writes, or the tree that its beam search explored."""
+    explanation = _open(folder, opening).explain(text[0] if len(text) == 1 else text, target=target, **decoding)
+    explanation.save(out, tree=tree, heads=heads)
+    with line_writer() as write:
+        write([one_line(explanation.output)])
+
+
+@app.command()
+@options.grouped
+def compare(
+    reading: options.Group,
+    data: options.DataFiles,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the models, the report and its plots.")],
+    recipes: Annotated[
+        list[str] | None,
+        Option("--recipe", metavar="'NAME [KEY=VALUE]...'", help="A system to train. Repeatable; by default all."),
+    ] = None,
+    dev: options.Dev = None,
+    test: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Data to report on; by default the dev set.")
+    ] = None,
+    minutes: Annotated[float | None, Option(metavar="M", help="For each system. Default 1.")] = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="By default the one that training selects by.")] = None,
+    assignments: options.Assignments = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the comparison in --out.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Keep the models in --out, and train only the rest.")] = False,
+    init: options.Init = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Train several recipes or settings with equal budgets, and write a table and plots."""
+    comparison = seqloom.compare(
+        data,
+        out,
+        recipes=recipes or (),
+        dev=dev or None,
+        test=test or None,
+        metric=metric,
+        settings=split_assignments(assignments or []),
+        overwrite=overwrite,
+        resume=resume,
+        quiet=quiet,
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        init=init,
+        device=device,
+        threads=threads,
+        **reading,
+    )
+    with line_writer() as write:
+        write(comparison.table())
 
 
 @app.command()

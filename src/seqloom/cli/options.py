@@ -1,10 +1,15 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+Group = dict[str, Any]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `seqloom train` wrote.")]
 DataFiles = Annotated[
     list[Path], Argument(metavar="DATA [DATA]", help="A TSV, CSV or JSON Lines table, or two line-aligned files.")
@@ -19,7 +24,72 @@ Header = Annotated[
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda or cuda:N. By default a GPU if there is one.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. By default one for each core.")]
-Precision = Annotated[str | None, Option(metavar="P", help="int8, bfloat16 or float32. By default the fastest.")]
-LengthPenalty = Annotated[float, Option(metavar="A", help="Rank outputs by log-probability / length^A.")]
-BatchSize = Annotated[int | None, Option(metavar="N", help="The most inputs to decode together.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Dev = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Dev data; twice for two files. By default it is split off.")
+]
+Steps = Annotated[int | None, Option(metavar="N", help="Updates to make. Such a run is reproducible.")]
+Seed = Annotated[int | None, Option(metavar="S", help="For weights, data order and dropout. Default 0.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting: see `seqloom recipes NAME`.")
+]
+Init = Annotated[Path | None, Option(metavar="MODEL", help="Start from this model's weights.")]
+Quiet = Annotated[bool, Option("--quiet", help="Print nothing but errors.")]
+
+
+def _value(kind: type, metavar: str, about: str) -> Any:
+    return Annotated[kind | None, Option(metavar=metavar, help=about)]
+
+
+def _switch(flag: str, about: str) -> Any:
+    return Annotated[bool | None, Option(flag, help=about)]
+
+
+GROUPS: dict[str, dict[str, Any]] = {
+    "reading": {"source": Sources, "target": Target, "header": Header, "encoding": Encoding},
+    "opening": {
+        "ensemble": Annotated[list[Path] | None, Option(metavar="MODEL", help="Average with this model. Repeatable.")],
+        "match": _value(str, "FILE.py:NAME", "The match function of your own that the model was trained with."),
+        "precision": _value(str, "P", "int8, bfloat16 or float32. By default the fastest."),
+        "device": Device,
+        "threads": Threads,
+    },
+    "decoding": {
+        "beam": _value(int, "K", "Beam width; 1 is greedy. Default 5."),
+        "length_penalty": _value(float, "A", "Rank outputs by log-probability / length^A. Default 1."),
+        "coverage_penalty": _value(float, "B", "Rank lower the outputs that leave part of the input unread."),
+        "no_repeat": _value(int, "N", "Never write the same N tokens in a row twice."),
+        "prefix": _value(str, "TEXT", "Start every output with this."),
+        "exhaustive": _switch("--exhaustive", "Find the best output for certain, if the space is small."),
+        "sample": _switch("--sample", "Draw outputs at random."),
+        "temperature": _value(float, "T", "Sample: below 1 is safer, above 1 is wilder."),
+        "top_k": _value(int, "K", "Sample among the K most probable tokens."),
+        "top_p": _value(float, "P", "Sample among the fewest tokens that have probability P together."),
+        "count": _value(int, "N", "Draw N outputs for each input."),
+        "seed": _value(int, "S", "Make random draws repeatable."),
+        "noise": _value(float, "SIGMA", "Add Gaussian noise to the decoder's inputs."),
+        "soft": _switch("--soft", "Feed the decoder its whole distribution, not the chosen token."),
+        "mbr": _value(str, "MEASURE", "Pick the output most like the others: bleu, chrf, edit or FILE.py:NAME."),
+        "length_scale": _value(float, "X", "For nat models: make outputs X times as long."),
+        "batch_size": _value(int, "N", "The most inputs to decode together."),
+    },
+}
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Spell out each parameter that is named after one of `GROUPS`. The command gets its given options as a dict."""
+    parameters = inspect.signature(command).parameters
+    groups = {name: GROUPS[name] for name in parameters if name in GROUPS}
+
+    @functools.wraps(command)
+    def gathering(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = {option: value for option in group if (value := values.pop(option)) is not None}
+        command(**values)
+
+    spelled = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for p, parameter in parameters.items() if p not in groups]
+    for group in groups.values():
+        spelled += [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=a) for name, a in group.items()]
+    gathering.__signature__ = inspect.Signature(spelled)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in spelled}
+    return gathering

@@ -25,13 +25,13 @@ def _number(value: float | None) -> str:
 
 
 def prediction_lines(
-    inputs: Sequence[str], predictions: Sequence[Prediction], json: bool, nbest: bool
+    inputs: Sequence[str], predictions: Sequence[Prediction], json: bool, listed: bool
 ) -> Iterator[str]:
     for text, prediction in zip(inputs, predictions, strict=True):
         if json:
             yield as_json(prediction.as_json())
-        elif nbest:
-            for each in prediction.nbest or [prediction]:
+        elif listed:
+            for each in prediction.nbest or prediction.samples or [prediction]:
                 yield f"{one_line(text, cell=True)}\t{one_line(each.output, cell=True)}\t{_number(each.score)}"
         else:
             yield one_line(prediction.output)
@@ -57,9 +57,11 @@ def recipe_lines(recipe: "Recipe") -> Iterator[str]:
     yield f"Abilities: {', '.join(sorted(recipe.abilities))}"
     yield "\nSettings, for --set KEY=VALUE or --config. 'auto' follows from the data, the budget and the hardware."
     for name, field in recipe.settings.model_fields.items():
-        choices = [choice for choice in getattr(field.annotation, "__args__", ()) if choice != "auto"]
+        choices = [choice for choice in recipe.settings.choices(name) if choice != "auto"]
         about = f"{field.description}: {', '.join(choices)}" if choices else field.description
-        yield f"  {name:<18}{'auto' if field.default is None else field.default!s:<8}{about}"
+        default = "auto" if field.default is None else str(field.default).lower()
+        if not recipe.lacks(name):
+            yield f"  {name:<23}{default:<17}{about}"
 
 
 class Warnings:
@@ -76,7 +78,7 @@ class Warnings:
             self.line += 1
             if prediction.error:
                 self._warn(f"{prediction.error}. Its output is blank.")
-            elif not prediction.finished:
+            elif not all(each.finished for each in (prediction, *prediction.samples)):
                 self.cut += 1
                 if self.cut <= self.MOST:
                     self._warn("the output reached the length limit and is unfinished.")

@@ -15,7 +15,7 @@ CHUNK_LINES, CHUNK_CHARACTERS = 2048, 2_000_000  # sorted by length and answered
 PATIENCE = 0.02  # seconds to wait for another line before answering those at hand
 
 
-def chunks(lines: Iterable[str]) -> Iterator[list[str]]:
+def chunks(lines: Iterable[str], most: int = CHUNK_LINES) -> Iterator[list[str]]:
     """The lines in bounded lists, each handed over when it is full or the input pauses.
 
     If reading fails, the lines before the fault are handed over first.
@@ -48,7 +48,7 @@ def chunks(lines: Iterable[str]) -> Iterator[list[str]]:
             size += len(item)
             if len(item) > 1000:
                 room.release()
-            if len(chunk) < CHUNK_LINES and size < CHUNK_CHARACTERS:
+            if len(chunk) < most and size < CHUNK_CHARACTERS:
                 continue
         if chunk:
             yield chunk

@@ -43,10 +43,18 @@ def subword_count(characters: int) -> int:
     return int(min(32_000, max(200, round(3 * characters**0.5, -2))))
 
 
-def choose_tokenizers(columns: Sequence[Sequence[str]], kinds: Sequence[str], size: int | None) -> list[Tokenizer]:
-    """One for each column, of the kind named or "auto". Columns of subwords share one inventory."""
+def choose_tokenizers(
+    columns: Sequence[Sequence[str]], asked: Sequence[str], size: int | None, alike: bool = False
+) -> list[Tokenizer]:
+    """One for each column, of the kind named or "auto". Columns of subwords share one inventory.
+
+    Copying needs the same text cut `alike` on both sides: then "auto" follows the other columns.
+    """
     samples = [spread(column, SAMPLE) for column in columns]
-    kinds = [_kind(sample) if kind == "auto" else kind for sample, kind in zip(samples, kinds, strict=True)]
+    kinds = [_kind(sample) if kind == "auto" else kind for sample, kind in zip(samples, asked, strict=True)]
+    if alike and kinds[-1] not in kinds[:-1]:
+        common = next((kind for kind in asked if kind != "auto"), "subwords" if "subwords" in kinds else "characters")
+        kinds = [common if kind == "auto" else kind for kind in asked]
     shared: dict[str, Tokenizer] = {"characters": Characters()}
     if texts := [text for column, kind in zip(columns, kinds, strict=True) if kind == "subwords" for text in column]:
         size = size or subword_count(sum(map(len, texts)))

@@ -1,11 +1,12 @@
 """Text to token ids and back, for the source columns and the target of one model."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from seqloom.codecs.tokenizers import JAMO, Characters, Subwords, Symbols, Tokenizer
-from seqloom.codecs.vocabulary import END, SEPARATOR, UNKNOWN, Vocabulary
+from seqloom.codecs.vocabulary import END, FIRST_PIECE, SEPARATOR, UNKNOWN, Vocabulary
 
 Source = tuple[str, ...]  # one text for each source column
 Form = Literal["NFC", "NFD"]
@@ -13,7 +14,8 @@ Form = Literal["NFC", "NFD"]
 
 class Encoded(NamedTuple):
     ids: list[int]  # ends with END
-    unknown: tuple[str, ...]  # the characters or symbols that became UNKNOWN
+    unknown: tuple[str, ...]  # the characters or symbols that training never saw
+    extra: tuple[str, ...] = ()  # in a source, their pieces, which are numbered on from the vocabulary's last id
 
 
 def _split(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[list[str]]:
@@ -31,14 +33,16 @@ def _inventory(tokenizer: Tokenizer, texts: Sequence[str]) -> list[str]:
     return sorted(pieces)
 
 
-def _look_up(tokenizer: Tokenizer, pieces: list[str], ids: dict[str, int]) -> Encoded:
+def _look_up(
+    tokenizer: Tokenizer, pieces: list[str], ids: Mapping[str, int], missing: Callable[[str], int]
+) -> tuple[list[int], tuple[str, ...]]:
     try:
-        return Encoded([*map(ids.__getitem__, pieces), END], ())
+        return [*map(ids.__getitem__, pieces), END], ()
     except KeyError:
         if tokenizer.spellable:
             pieces = [part for piece in pieces for part in ([piece] if piece in ids else piece)]
     unknown = (piece.removeprefix(tokenizer.separator) or piece for piece in pieces if piece not in ids)
-    return Encoded([*(ids.get(piece, UNKNOWN) for piece in pieces), END], tuple(dict.fromkeys(unknown)))
+    return [*(ids[piece] if piece in ids else missing(piece) for piece in pieces), END], tuple(dict.fromkeys(unknown))
 
 
 class TextCodec:
@@ -64,19 +68,38 @@ class TextCodec:
     def encode_sources(self, sources: Sequence[Source]) -> Iterator[Encoded]:
         """Columns follow one another with SEPARATOR between them."""
         columns = [_split(tokenizer, [source[i] for source in sources]) for i, tokenizer in enumerate(self.sources)]
+        extra: dict[str, int] = {}
+
+        def number(piece: str) -> int:
+            return extra.setdefault(piece, self.vocabulary.size + len(extra))
+
         for row in zip(*columns, strict=True):
             ids: list[int] = []
             unknown: tuple[str, ...] = ()
+            extra.clear()
             for tokenizer, pieces in zip(self.sources, row, strict=True):
-                part = _look_up(tokenizer, pieces, self.vocabulary.ids)
-                ids, unknown = [*ids[:-1], SEPARATOR, *part.ids] if ids else part.ids, unknown + part.unknown
-            yield Encoded(ids, unknown)
+                part, unseen = _look_up(tokenizer, pieces, self.vocabulary.ids, number)
+                ids, unknown = [*ids[:-1], SEPARATOR, *part] if ids else part, unknown + unseen
+            yield Encoded(ids, unknown, tuple(extra))
 
-    def encode_targets(self, targets: Sequence[str]) -> Iterator[Encoded]:
-        return (_look_up(self.target, pieces, self.vocabulary.output_ids) for pieces in _split(self.target, targets))
+    def encode_targets(
+        self, targets: Sequence[str], copied_from: Sequence[Encoded | None] | None = None
+    ) -> Iterator[Encoded]:
+        """A piece that no training target had is UNKNOWN, unless the source that it may be `copied_from` has it."""
+        for index, pieces in enumerate(_split(self.target, targets)):
+            ids: Mapping[str, int] = self.vocabulary.output_ids
+            if copied_from and (source := copied_from[index]):
+                own = [token for token in source.ids if token >= self.vocabulary.output_size]
+                ids = ChainMap(self.vocabulary.output_ids, dict(zip(self.spell(own, source), own, strict=True)))
+            yield Encoded(*_look_up(self.target, pieces, ids, lambda _: UNKNOWN))
 
-    def decode(self, ids: Sequence[int]) -> str:
-        return unicodedata.normalize(self.form, self.target.join(self.vocabulary.spell(ids)))
+    def spell(self, ids: Sequence[int], source: Encoded | None = None) -> list[str]:
+        """The pieces with these ids, which may include the `source`'s unseen ones."""
+        pieces = [*self.vocabulary.pieces, *source.extra] if source and source.extra else self.vocabulary.pieces
+        return [pieces[index - FIRST_PIECE] for index in ids]
+
+    def decode(self, ids: Sequence[int], source: Encoded | None = None) -> str:
+        return unicodedata.normalize(self.form, self.target.join(self.spell(ids, source)))
 
     def describe(self) -> dict[str, Any]:
         """All of the codec but the SentencePiece model, as JSON values."""

@@ -28,6 +28,3 @@ class Vocabulary:
     @property
     def output_size(self) -> int:
         return FIRST_PIECE + len(self.outputs)
-
-    def spell(self, ids: Iterable[int]) -> list[str]:
-        return [self.pieces[index - FIRST_PIECE] for index in ids]

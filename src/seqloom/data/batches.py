@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ class Tokens(NamedTuple):
 
     ids: Tensor  # [N]
     layout: Layout
+    vectors: Tensor | None = None  # [N, D]: if given, they stand in for the ids' rows of the embedding table
 
 
 class Batch(NamedTuple):
@@ -24,6 +26,20 @@ class Batch(NamedTuple):
     inputs: Tokens  # the target shifted right, behind START
     labels: Tensor  # [N]; PAD carries no loss
     size: int  # labels that are not PAD
+    pairs: "Pairs"  # what it was made from
+    multiple: int  # of each side's rows. If over 1, each side ends in one more sequence, of PAD
+    owners: np.ndarray | None = None  # each target's source, where they are not one for one
+
+    @property
+    def targets(self) -> "Sequences":
+        """`labels`, on the host."""
+        return self.pairs.targets.filled(self.multiple) if self.multiple > 1 else self.pairs.targets
+
+    def with_targets(self, targets: "Sequences", owners: np.ndarray | None = None) -> "Batch":
+        """The same sources with other targets, any number for each."""
+        if owners is not None and self.multiple > 1:
+            owners = np.append(owners, len(self.pairs.sources))
+        return Pairs(self.pairs.sources, targets).batch(self.labels.device, self.multiple)._replace(owners=owners)
 
 
 class Sequences:
@@ -42,6 +58,16 @@ class Sequences:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def lists(self) -> list[list[int]]:
+        ids = self.ids.tolist()
+        return [ids[start:end] for start, end in pairwise(self.layout.offsets.tolist())]
+
+    def shifted(self) -> "Sequences":
+        """Each sequence one place later, behind START and without its last id."""
+        ids = np.roll(self.ids, 1)
+        ids[self.layout.offsets[:-1]] = START
+        return Sequences(ids, self.lengths)
 
     def take(self, indices: np.ndarray) -> "Sequences":
         taken = Layout(self.lengths[indices])
@@ -73,10 +99,8 @@ class Pairs(NamedTuple):
     def batch(self, device: torch.device, multiple: int = 1) -> Batch:
         """All the pairs as one batch, each side's rows a `multiple`."""
         sources, targets = (side.filled(multiple) for side in self) if multiple > 1 else self
-        shifted = np.roll(targets.ids, 1)
-        shifted[targets.layout.offsets[:-1]] = START
-        inputs = Sequences(shifted, targets.lengths).tokens(device)
-        return Batch(sources.tokens(device), inputs, targets.tokens(device).ids, len(self.targets.ids))
+        inputs, labels = targets.shifted().tokens(device), targets.tokens(device).ids
+        return Batch(sources.tokens(device), inputs, labels, len(self.targets.ids), self, multiple)
 
 
 def cut(indices: np.ndarray, sizes: np.ndarray, budget: int, most: int | None = None) -> list[np.ndarray]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from seqloom.data.corpus import Example, merge_references
-from seqloom.inference.predictor import Decoding, Predictor
+from seqloom.inference.decoding import Decoding
+from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Prediction
 from seqloom.kernels.workers import Workers
 from seqloom.metrics.text import report

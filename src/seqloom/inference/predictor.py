@@ -1,8 +1,9 @@
 """Text in, text out: batching, search and forced scoring around one frozen network."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,77 +12,94 @@ from seqloom.codecs.text import Encoded, Source, TextCodec
 from seqloom.codecs.vocabulary import END
 from seqloom.data.batches import Pairs, Sequences, cut
 from seqloom.errors import SeqloomError
+from seqloom.inference.answers import answer
+from seqloom.inference.decoding import Decoding
 from seqloom.inference.limits import Limits
 from seqloom.inference.results import Prediction, Score
-from seqloom.inference.stepper import NetworkStepper
+from seqloom.inference.searcher import Found, Jobs, find
 from seqloom.kernels.hardware import autocast
 from seqloom.kernels.workers import Workers
+from seqloom.models.attention.readers import Reader
+from seqloom.models.heads.copy import CopyHead
 from seqloom.models.network import Network
-from seqloom.search.beam import Beam
-from seqloom.search.loop import Hypothesis, search
+from seqloom.models.parallel import ParallelNetwork
+from seqloom.search.constraints import forced_table
+from seqloom.search.sampling import branch
 
-WIDEST_BEAM = 1000
 LONGEST_TOKEN = 64  # characters: text longer than this for each allowed token is refused without being cut up
 # The size of a batch, counting both sides, padding and the beam. A GPU needs big ones; a CPU wants its cache.
 SEARCH_VALUES = {"cpu": 6_000_000, "cuda": 60_000_000}  # rows x the model's width
 SCORING_ROWS = {"cpu": 2_000, "cuda": 20_000}
 
 
-@dataclass(frozen=True)
-class Decoding:
-    """How to search."""
-
-    beam: int = 5
-    nbest: int | None = None
-    length_penalty: float = 1.0
-    batch_size: int | None = None  # the most inputs in a batch
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.beam <= WIDEST_BEAM:
-            raise SeqloomError(f"--beam must be from 1 to {WIDEST_BEAM}, not {self.beam}.")
-        if self.nbest is not None and not 1 <= self.nbest <= self.beam:
-            raise SeqloomError(
-                f"--nbest must be from 1 to the beam's width, {self.beam}, not {self.nbest}. Widen --beam for more."
-            )
-        if not 0 <= self.length_penalty <= 10:
-            raise SeqloomError(f"--length-penalty must be from 0 to 10, not {self.length_penalty}.")
-        if self.batch_size is not None and self.batch_size < 1:
-            raise SeqloomError(f"--batch-size must be 1 or more, not {self.batch_size}.")
+def _sequences(encoded: Iterable[Encoded | None]) -> Sequences:
+    return Sequences.of(each.ids if each else [END] for each in encoded)
 
 
 class Predictor:
     def __init__(self, network: Network, codec: TextCodec, limits: Limits, precision: str) -> None:
         self.network, self.codec, self.limits, self.precision = network.frozen(precision), codec, limits, precision
-        self.device = network.device
+        self.device, parts = network.device, {type(module) for module in network.modules()}
+        self.copies, self._spreads = CopyHead in parts, Reader in parts  # a Reader has a source for each hypothesis
+        rows = SEARCH_VALUES[self.device.type] // network.embedding.width
+        self._rows = SCORING_ROWS[self.device.type] if isinstance(network, ParallelNetwork) else rows
 
-    def predict(self, sources: Sequence[Source], decoding: Decoding, workers: Workers) -> list[Prediction]:
-        """One prediction for each source, in order."""
-        encoded = self._encode_sources(sources)
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with torch.inference_mode(), autocast(self.device, self.precision):
+            yield
+
+    def predict(
+        self, sources: Sequence[Source], decoding: Decoding, workers: Workers, first: int = 0
+    ) -> list[Prediction]:
+        """One prediction for each source, in order. Random draws follow from the sources' numbers, from `first`."""
+        encoded = [
+            each if any(source) else None for each, source in zip(self.encode_sources(sources), sources, strict=True)
+        ]
         refused = Prediction("", None, False, error=self.limits.refusal("input"))
         results = [refused if any(source) else Prediction("", None, True) for source in sources]
-        wanted = np.array([i for i, ids in enumerate(encoded) if ids and any(sources[i])], np.int64)
-        ids = Sequences.of(each.ids if each else [END] for each in encoded)
-        limits = self.limits.for_outputs(ids.lengths)
+        wanted, draws = np.array([index for index, each in enumerate(encoded) if each], np.int64), decoding.draws
+        ids, prefixes = _sequences(encoded), self.encode_prefixes(decoding, encoded)
+        found: Found = [[] for _ in range(len(sources) * draws)]
 
         def run(batch: np.ndarray) -> None:
-            rule = Beam(limits[batch], END, decoding.beam, decoding.length_penalty, (decoding.nbest or 1) == 1)
-            capacity = int(limits[batch].sum()) * decoding.beam
-            with torch.inference_mode(), autocast(self.device, self.precision):
-                found = search(NetworkStepper(self.network, ids.take(batch).tokens(self.device), capacity), rule)
-            for index, hypotheses in zip(batch.tolist(), found, strict=True):
-                results[index] = self._prediction(hypotheses, encoded[index], decoding.nbest)
+            with self.running():
+                hypotheses = find(self.network, self.jobs(ids, prefixes, batch, decoding, first), decoding)
+            for number, each in zip(batch.tolist(), hypotheses, strict=True):
+                found[number] = each
 
-        sizes = ids.lengths + limits * decoding.beam
-        share = max(16, math.ceil(len(wanted) / workers.count))  # so that no worker is left idle
-        order = wanted[np.argsort(-sizes[wanted], kind="stable")]
-        rows = SEARCH_VALUES[self.device.type] // self.network.head.embedding.width
-        workers.map(run, cut(order, sizes, rows, decoding.batch_size or share))
+        width = 1 if isinstance(self.network, ParallelNetwork) else decoding.width
+        sizes = ids.lengths * (width if self._spreads else 1) + self._limits(ids.lengths, prefixes) * width
+        order = (wanted[np.argsort(-sizes[wanted], kind="stable"), None] * draws + np.arange(draws)).ravel()
+        share = max(16, math.ceil(len(order) / workers.count))  # so that no worker is left idle
+        most = 1 if decoding.exhaustive else decoding.batch_size or share
+        workers.map(run, cut(order, sizes.repeat(draws), self._rows, most))
+        for index in wanted.tolist():
+            source = encoded[index]
+            assert source is not None
+            results[index] = answer(found[index * draws : (index + 1) * draws], source, self.codec, decoding)
         return results
+
+    def jobs(
+        self, ids: Sequences, prefixes: Sequences | None, numbers: np.ndarray, decoding: Decoding, first: int = 0
+    ) -> Jobs:
+        """Job n is draw n % draws of source n // draws. A source's jobs must stand together."""
+        indices, draw = np.divmod(numbers, decoding.draws)
+        fresh = np.diff(indices, prepend=-1) != 0
+        keys = branch(branch(branch(np.array([decoding.seed], np.uint64), 0), first + indices), draw)
+        starts = None if prefixes is None else prefixes.take(indices)
+        forced = None if starts is None else forced_table(starts.lists())
+        return Jobs(
+            ids.take(indices[fresh]), fresh.cumsum() - 1, self._limits(ids.lengths[indices], starts), keys, forced
+        )
+
+    def _limits(self, lengths: np.ndarray, prefixes: Sequences | None) -> np.ndarray:
+        return self.limits.for_outputs(lengths) + (0 if prefixes is None else prefixes.lengths)
 
     def score(self, sources: Sequence[Source], targets: Sequence[str], workers: Workers) -> list[Score]:
         """The log-probability of each target given its source."""
-        inputs = self._encode_sources(sources)
-        outputs = self._fitting(self.codec.encode_targets([self._clip(target) for target in targets]), targets)
+        inputs = self.encode_sources(sources)
+        outputs = self.encode_targets(targets, inputs)
         results, wanted = [Score(None)] * len(sources), []
         for index, (source, target) in enumerate(zip(inputs, outputs, strict=True)):
             if not (source and target):
@@ -89,15 +107,15 @@ class Predictor:
             elif any(sources[index]) and targets[index]:
                 results[index] = Score(None, len(target.ids), tuple(dict.fromkeys(source.unknown + target.unknown)))
                 wanted.append(index)
-        pairs = Pairs(*(Sequences.of(each.ids if each else [END] for each in side) for side in (inputs, outputs)))
+        pairs = Pairs(_sequences(inputs), _sequences(outputs))
 
         def run(indices: np.ndarray) -> None:
-            batch = pairs.take(indices).batch(self.device)
-            with torch.inference_mode(), autocast(self.device, self.precision):
-                scores = self.network.head.log_probs_of(self.network(batch), batch.labels)
-            totals = np.add.reduceat(scores.double().numpy(force=True), batch.inputs.layout.offsets[:-1])
-            for index, total in zip(indices.tolist(), totals.tolist(), strict=True):
+            with self.running():
+                totals = self.network.log_likelihood(pairs.take(indices).batch(self.device)).tolist()
+            for index, total in zip(indices.tolist(), totals, strict=True):
                 results[index] = replace(results[index], score=total)
+                if total == -math.inf:
+                    results[index] = Score(None, error="the output is longer than this model can write for that input")
 
         order = np.array(wanted, np.int64)[np.argsort(pairs.sizes[wanted], kind="stable")]
         workers.map(run, cut(order, pairs.sizes, SCORING_ROWS[self.device.type]))
@@ -113,18 +131,29 @@ class Predictor:
             for each, text in zip(encoded, texts, strict=True)
         ]
 
-    def _encode_sources(self, sources: Sequence[Source]) -> list[Encoded | None]:
+    def encode_sources(self, sources: Sequence[Source]) -> list[Encoded | None]:
         clipped = [tuple(map(self._clip, source)) for source in sources]
         return self._fitting(self.codec.encode_sources(clipped), [max(source, key=len) for source in sources])
 
-    def _prediction(self, hypotheses: list[Hypothesis], source: Encoded | None, nbest: int | None) -> Prediction:
-        if not hypotheses or source is None:
-            return Prediction("", None, False, error="the model gave no finite score; its weights are damaged")
-        distinct: dict[str, Prediction] = {}  # two ways to cut the same text count once
-        for tokens, score, ranking_score, finished in hypotheses:
-            text = self.codec.decode(tokens)
-            distinct.setdefault(text, Prediction(text, score, finished, ranking_score))
-        ranked = tuple(distinct.values())
-        if nbest is None and not source.unknown:
-            return ranked[0]
-        return replace(ranked[0], unknown=source.unknown, nbest=ranked[: nbest or 0])
+    def encode_targets(self, targets: Sequence[str], sources: Sequence[Encoded | None]) -> list[Encoded | None]:
+        clipped = [self._clip(target) for target in targets]
+        return self._fitting(self.codec.encode_targets(clipped, sources if self.copies else None), targets)
+
+    def encode_prefixes(self, decoding: Decoding, sources: Sequence[Encoded | None]) -> Sequences | None:
+        if not decoding.prefix:
+            return None
+        texts = [decoding.prefix] * len(sources) if isinstance(decoding.prefix, str) else decoding.prefix
+        if len(texts) != len(sources):
+            raise SeqloomError(f"Got {len(texts)} prefixes for {len(sources)} inputs. Give one for all, or one each.")
+        texts = [text.strip(" ") if source else "" for text, source in zip(texts, sources, strict=True)]
+        prefixes = []
+        for text, each in zip(texts, self.encode_targets(texts, sources), strict=True):
+            if each is None:
+                raise SeqloomError(f"--prefix {text!r:.40}: {self.limits.refusal('prefix')}.")
+            if text and each.unknown:
+                raise SeqloomError(
+                    f"--prefix {text!r:.40}: this model cannot write {', '.join(map(repr, each.unknown))}, which no "
+                    "training target had. Change the prefix."
+                )
+            prefixes.append(each.ids[:-1] if text else [])
+        return Sequences.of(prefixes)

@@ -11,15 +11,17 @@ class Prediction:
     output: str
     score: float | None  # log-probability, end symbol included; None for a blank or refused input
     finished: bool  # False if the output was cut at the length limit, or the input was refused
-    ranking_score: float | None = None  # the length-penalised score that orders an n-best list
+    ranking_score: float | None = None  # what orders an n-best list: the penalised score, or MBR's utility
     unknown: tuple[str, ...] = ()  # characters or symbols of the input that training never saw
     error: str | None = None  # why the input was refused
     nbest: tuple["Prediction", ...] = ()  # if asked for: the best distinct outputs, this one first
+    samples: tuple["Prediction", ...] = ()  # with `count`: every draw, this one first
 
     def as_json(self) -> dict[str, Any]:
-        """The fields as JSON values, less the last three where they are empty."""
+        """The fields as JSON values, less the last four where they are empty."""
         fields = {name: getattr(self, name) for name in ("output", "score", "finished", "ranking_score")}
-        extras = {"unknown": list(self.unknown), "error": self.error, "nbest": [p.as_json() for p in self.nbest]}
+        lists = {name: [each.as_json() for each in getattr(self, name)] for name in ("nbest", "samples")}
+        extras = {"unknown": list(self.unknown), "error": self.error, **lists}
         return fields | {name: value for name, value in extras.items() if value}
 
 

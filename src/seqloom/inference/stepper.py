@@ -3,38 +3,88 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from seqloom.codecs.vocabulary import START
+from seqloom.codecs.vocabulary import END, START
 from seqloom.data.batches import Tokens
 from seqloom.kernels.layout import Layout, on
-from seqloom.models.heads.softmax import SoftmaxHead
-from seqloom.models.interfaces import reorder
+from seqloom.models.heads.head import Head
+from seqloom.models.interfaces import Decoded, reorder
 from seqloom.models.network import Network
+from seqloom.search.sampling import branch, uniforms
+
+SOFT = -1  # in place of a token: feed the last distribution itself
 
 
 class NextToken(NamedTuple):
     """A distribution that is worked out only as far as a rule asks for it."""
 
-    head: SoftmaxHead
-    features: Tensor
+    head: Head
+    decoded: Decoded
 
     def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.head.top(self.features, k)
+        return self.head.top(self.decoded, k)
+
+    def log_probs(self) -> np.ndarray:
+        log_probs = self.head.log_probs(self.decoded).float().contiguous().numpy(force=True)
+        log_probs[:, :END] = -np.inf
+        return log_probs
+
+    def attention(self) -> np.ndarray:
+        return self.decoded.alignment.float().numpy(force=True)
 
 
 class NetworkStepper:
-    def __init__(self, network: Network, source: Tokens, capacity: int) -> None:
-        """`capacity` bounds the tokens that all hypotheses together will be fed."""
-        self.network, self.source, self.capacity = network, source, capacity
+    def __init__(
+        self, network: Network, source: Tokens, capacity: int, owners: np.ndarray | None = None, watch: bool = False
+    ) -> None:
+        """`capacity` bounds the tokens that all hypotheses together will be fed. The rest is as in `Network.start`."""
+        self.network, self.source, self.capacity, self.owners, self.watch = network, source, capacity, owners, watch
 
     def start(self) -> tuple[NextToken, Any]:
-        return self._feed(self.network.start(self.source, self.capacity), np.full(len(self.source.layout), START))
+        count = len(self.source.layout if self.owners is None else self.owners)
+        state = self.network.start(self.source, self.capacity, self.watch, self.owners)
+        return self._feed(state, np.arange(count), np.full(count, START))
 
     def step(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[NextToken, Any]:
-        return self._feed(reorder(state, parents), tokens)
+        return self._feed(reorder(state, parents), parents, tokens)
 
-    def _feed(self, state: Any, tokens: np.ndarray) -> tuple[NextToken, Any]:
+    def _feed(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[NextToken, Any]:
         inputs = Tokens(on(self.source.ids, tokens), Layout.singles(len(tokens)))
-        features, state = self.network.decoder(inputs, state)
-        return NextToken(self.network.head, features), state
+        decoded, state = self.network.decoder(inputs, state)
+        return NextToken(self.network.head, decoded), state
+
+
+class VectorStepper(NetworkStepper):
+    """Feeds the decoder vectors that are no token's own.
+
+    For SOFT, or with `always_soft` for any token, that is the expected embedding under the last distribution or
+    its `top` tokens. `noise` adds Gaussian noise of that deviation, as in Cho (2016), drawn from each source's key.
+    """
+
+    def __init__(
+        self, *arguments: Any, always_soft: bool = False, top: int = 0, noise: float = 0, keys: np.ndarray | None = None
+    ) -> None:
+        super().__init__(*arguments)
+        self.always_soft, self.top, self.noise, self.keys = always_soft, top, noise, keys
+        self.embedding = self.network.embedding
+        self.last: Decoded | None = None
+
+    def _feed(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[NextToken, Any]:
+        inputs = self.embedding.known(Tokens(on(self.source.ids, tokens.clip(0)), Layout.singles(len(tokens))))
+        vectors, soft = self.embedding.look_up(inputs.ids), (tokens == SOFT) | self.always_soft
+        if self.last is not None and soft.any():
+            expected = self.embedding.expected(self.network.head.log_probs(reorder(self.last, parents)), self.top)
+            vectors = torch.where(on(vectors, soft[:, None]), expected, vectors)
+        if self.noise:
+            vectors = vectors + self._normal(parents, vectors) * (self.noise * self.embedding.width**-0.5)
+        self.last, state = self.network.decoder(inputs._replace(vectors=vectors), state)
+        assert self.last is not None
+        return NextToken(self.network.head, self.last), state
+
+    def _normal(self, parents: np.ndarray, like: Tensor) -> Tensor:
+        assert self.keys is not None
+        self.keys = branch(self.keys[parents], 2**40)  # far from the numbers that a sampler branches by
+        chances = uniforms(branch(self.keys[:, None], np.arange(like.shape[1])))
+        return torch.special.ndtri(torch.from_numpy(chances)).to(like)

@@ -10,7 +10,7 @@ from torch import Tensor
 from seqloom.kernels.cpu.attention import attend_many, attend_one
 from seqloom.kernels.cpu.simd import LANES
 from seqloom.kernels.hardware import array, is_fast
-from seqloom.kernels.layout import Layout, View, on
+from seqloom.kernels.layout import Layout, View, gather, on
 
 
 def attend(
@@ -31,11 +31,19 @@ def attend(
     return context
 
 
+def attention_weights(queries: Tensor, layout: Layout, pairs: Tensor, view: View, width: int, heads: int) -> Tensor:
+    """The weights that `attend` never holds, [N, heads, S]. They are zero beyond a sequence's rows."""
+    q, k = layout.pad(queries[:, :width]), gather(pairs[:, -2 * width : -width], view.rows)
+    q, k = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (q, k))
+    scores = layout.pack((q @ k.mT).transpose(1, 2)).float() * (width // heads) ** -0.5
+    return scores.masked_fill(on(scores, ~view.mask[layout.owners, None]), -torch.inf).softmax(-1)
+
+
 def _reference(
     queries: Tensor, layout: Layout, pairs: Tensor, view: View, width: int, heads: int, causal: bool
 ) -> Tensor:
     q = layout.pad(queries[:, :width])
-    k, v = pairs[:, -2 * width :][on(pairs, view.rows)].chunk(2, -1)
+    k, v = gather(pairs[:, -2 * width :], view.rows).chunk(2, -1)
     mask = view.mask[:, None, :]
     if causal:
         own = (view.counts - layout.lengths)[:, None] + np.arange(q.shape[1])

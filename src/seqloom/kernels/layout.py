@@ -13,6 +13,11 @@ def on(x: Tensor, values: np.ndarray) -> Tensor:
     return torch.from_numpy(values) if x.is_cpu else torch.from_numpy(values).to(x.device)
 
 
+def gather(x: Tensor, rows: np.ndarray) -> Tensor:
+    """x[rows], for `rows` of any shape. Unlike indexing, it has a quick backward pass."""
+    return x.index_select(0, on(x, rows.ravel())).unflatten(0, rows.shape)
+
+
 class Layout:
     """Sequences that lie end to end, each at least one row long."""
 
@@ -49,11 +54,17 @@ class Layout:
 
     def pad(self, x: Tensor) -> Tensor:
         """[N, ...] to [B, T, ...]."""
-        return x[on(x, self.view.rows)]
+        return x[:, None] if self.size == len(self) else gather(x, self.view.rows)
 
     def pack(self, x: Tensor) -> Tensor:
         """[B, T, ...] to [N, ...]."""
-        return x[on(x, self.owners), on(x, self.positions)]
+        if self.size == x.shape[0] * x.shape[1]:
+            return x.flatten(0, 1)
+        return gather(x.flatten(0, 1), self.owners * x.shape[1] + self.positions)
+
+    def sum(self, x: Tensor) -> Tensor:
+        """[N, ...] to [B, ...]."""
+        return x.new_zeros(len(self), *x.shape[1:]).index_add(0, on(x, self.owners), x)
 
 
 class View(NamedTuple):

@@ -1,4 +1,4 @@
-"""Dropout, drawn from a stream that belongs to the thread, so that parallel training is reproducible."""
+"""Dropout and other noise, from a stream that belongs to the thread, so that parallel training is reproducible."""
 
 import threading
 from collections.abc import Iterator
@@ -31,14 +31,19 @@ def seeded(*seed: int) -> Iterator[None]:
         _stream.generator = before
 
 
+def generator() -> np.random.Generator:
+    """This thread's stream."""
+    return _stream.generator
+
+
 def dropout(x: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
     """Zero each value of `x` [N, D] with chance `rate`, scale up the rest, and add `residual`."""
     if rate:
         seed = int(_stream.generator.integers(2**32))
         if is_fast(x, x.shape[1]):
             return _Dropout.apply(x, residual, rate, seed)
-        generator = torch.Generator(x.device).manual_seed(seed)
-        x = x * (torch.rand(x.shape, generator=generator, device=x.device) >= rate) / (1 - rate)
+        draws = torch.rand(x.shape, generator=torch.Generator(x.device).manual_seed(seed), device=x.device)
+        x = x * (draws >= rate) / (1 - rate)
     return x if residual is None else residual + x
 
 

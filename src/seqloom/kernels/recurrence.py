@@ -6,51 +6,75 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqloom.kernels.cpu.recurrence import lstm_backward, lstm_forward
+from seqloom.kernels.cpu.recurrence import GRU, LSTM, RNN, backward_in_time, forward_in_time
 from seqloom.kernels.hardware import NOTHING, array, is_fast
-from seqloom.kernels.layout import Layout, on
+from seqloom.kernels.layout import Layout, gather, on
 from seqloom.kernels.linear import PackedWeight, weight_gradient
 
+GATES = {"rnn": RNN, "gru": GRU, "lstm": LSTM}
 
-def lstm(
+
+def recur(
     inputs: Tensor, layout: Layout, weight: Tensor | PackedWeight, hidden: Tensor, cell: Tensor, reverse: bool = False
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Run an LSTM from the state (`hidden`, `cell`), each [B, H]. Return outputs [N, H] and the last state.
+    """Run a cell from the state (`hidden`, `cell`), each [B, H]. Return outputs [N, H] and the last state.
 
-    `inputs` [N, 4H] is the inputs' share of the gates, bias included; `weight` [4H, H] gives the state's.
+    `inputs` [N, gates x H] is the inputs' share of the gates, bias included; `weight` [gates x H, H] gives the
+    state's. The number of gates says which cell it is. Only an LSTM's `cell` differs from its `hidden`.
     """
     order = np.argsort(-layout.lengths, kind="stable")  # longest first: the live sequences are always a prefix
     lengths, times = layout.lengths[order], np.arange(layout.lengths.max())[:, None]
     schedule = layout.offsets[order] + (lengths - 1 - times if reverse else times)
     alive = (lengths > times).sum(1)
-    hidden, cell = hidden[on(hidden, order)], cell[on(cell, order)]
+    hidden, cell = gather(hidden, order), gather(cell, order)
     if isinstance(weight, PackedWeight):
         out = inputs.new_empty(layout.size, hidden.shape[1])
         states = array(hidden), array(cell), array(out)
-        lstm_forward(array(inputs.contiguous()), weight.panels, weight.columns, schedule, alive, *states, NOTHING)
+        forward_in_time(array(inputs.contiguous()), weight.panels, weight.columns, schedule, alive, *states, NOTHING)
     elif is_fast(inputs, hidden.shape[1]):
-        out, hidden, cell = _Lstm.apply(inputs.contiguous(), weight, hidden.float(), cell.float(), schedule, alive)
+        out, hidden, cell = _Recur.apply(inputs.contiguous(), weight, hidden.float(), cell.float(), schedule, alive)
     else:
         out, hidden, cell = _reference(inputs, weight, hidden, cell, schedule, alive)
-    back = on(hidden, np.argsort(order))
-    return out, hidden[back], cell[back]
+    back = np.argsort(order)
+    return out, gather(hidden, back), gather(cell, back)
+
+
+def _rnn(x: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """h' = tanh(W x + U h) (Elman 1990)."""
+    hidden = (x + h).tanh()
+    return hidden, hidden
+
+
+def _gru(x: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """r, z = sigmoid(W x + U h);  h' = z h + (1 - z) tanh(W x + r U h) (Cho et al. 2014, reset after U)."""
+    size = cell.shape[1]
+    reset, keep = (x + h)[:, : 2 * size].sigmoid().chunk(2, -1)
+    hidden = keep * cell + (1 - keep) * (x[:, 2 * size :] + reset * h[:, 2 * size :]).tanh()
+    return hidden, hidden
+
+
+def _lstm(x: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """i, f, g, o = W x + U h;  c' = sigmoid(f) c + sigmoid(i) tanh(g);  h' = sigmoid(o) tanh(c')."""
+    admit, keep, new, show = (x + h).chunk(4, -1)
+    cell = keep.sigmoid() * cell + admit.sigmoid() * new.tanh()
+    return show.sigmoid() * cell.tanh(), cell
 
 
 def _reference(
     inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor, schedule: np.ndarray, alive: np.ndarray
 ) -> tuple[Tensor, Tensor, Tensor]:
+    step = {RNN: _rnn, GRU: _gru, LSTM: _lstm}[len(weight) // weight.shape[1]]
     rows = np.concatenate([row[:count] for row, count in zip(schedule, alive, strict=True)])
     outputs = []
     for share in inputs[on(inputs, rows)].to(weight.dtype).split(alive.tolist()):
         count = len(share)
-        admit, keep, new, show = (share + hidden[:count] @ weight.t()).chunk(4, -1)
-        after = keep.sigmoid() * cell[:count] + admit.sigmoid() * new.tanh()
-        outputs.append(show.sigmoid() * after.tanh())
-        hidden, cell = torch.cat([outputs[-1], hidden[count:]]), torch.cat([after, cell[count:]])
+        shown, after = step(share, hidden[:count] @ weight.t(), cell[:count])
+        outputs.append(shown)
+        hidden, cell = torch.cat([shown, hidden[count:]]), torch.cat([after, cell[count:]])
     return torch.cat(outputs)[on(inputs, np.argsort(rows))], hidden, cell
 
 
-class _Lstm(torch.autograd.Function):
+class _Recur(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor, schedule: np.ndarray, alive: np.ndarray
@@ -59,7 +83,7 @@ class _Lstm(torch.autograd.Function):
         hidden, cell = hidden.clone(), cell.clone()
         out, tape = torch.empty(len(inputs), size), torch.empty(len(inputs), 6 * size)
         states = array(hidden), array(cell), array(out), array(tape)
-        lstm_forward(array(inputs), packed.panels, packed.columns, schedule, alive, *states)
+        forward_in_time(array(inputs), packed.panels, packed.columns, schedule, alive, *states)
         ctx.save_for_backward(weight, tape)
         ctx.times, ctx.dtype = (schedule, alive), inputs.dtype
         return out, hidden, cell
@@ -69,7 +93,10 @@ class _Lstm(torch.autograd.Function):
         weight, tape = ctx.saved_tensors
         size, packed = hidden.shape[1], PackedWeight(weight.t())
         hidden, cell = (grad.clone(memory_format=torch.contiguous_format) for grad in (hidden, cell))
-        gates = torch.empty(len(tape), 4 * size, dtype=ctx.dtype)
+        slopes = gates = torch.empty(len(tape), len(weight), dtype=ctx.dtype)
         states = array(hidden), array(cell), array(gates), array(tape)
-        lstm_backward(array(upstream.contiguous()), packed.panels, packed.columns, *ctx.times, *states)
-        return gates, weight_gradient(gates, tape[:, 5 * size :].to(ctx.dtype)), hidden, cell, None, None
+        backward_in_time(array(upstream.contiguous()), packed.panels, packed.columns, *ctx.times, *states)
+        if len(weight) == GRU * size:  # the state's share of the last gate went through the reset
+            slopes = gates.clone()
+            slopes[:, 2 * size :] *= tape[:, :size]
+        return gates, weight_gradient(slopes, tape[:, 5 * size :].to(ctx.dtype)), hidden, cell, None, None

@@ -8,32 +8,37 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from seqloom.kernels.cpu import softmax as cpu
+from seqloom.kernels.cpu.selection import greatest
 from seqloom.kernels.cpu.simd import LANES
 from seqloom.kernels.hardware import array, compute_dtype, is_fast
-from seqloom.kernels.linear import PackedWeight, product, weight_gradient
+from seqloom.kernels.linear import PackedWeight, linear, product, weight_gradient
 
 CHUNK = 256  # rows of logits at a time
 
 
-def cross_entropy(x: Tensor, table: Tensor, size: int, labels: Tensor, smoothing: float) -> Tensor:
-    """The summed loss of softmax(x @ table[:size].T) against `labels`. Label 0 counts for nothing."""
+def cross_entropy(x: Tensor, table: Tensor, size: int, labels: Tensor, weights: Tensor, smoothing: float) -> Tensor:
+    """The loss of softmax(x @ table[:size].T) against `labels`, summed with constant `weights` [N]."""
     if is_fast(x, len(table)) and torch.is_grad_enabled():
-        return _CrossEntropy.apply(x.to(compute_dtype(x)), table, size, labels, smoothing)
+        return _CrossEntropy.apply(x.to(compute_dtype(x)), table, size, labels, weights, smoothing)
     logits = F.linear(x, table[:size]).to(table.dtype)
-    return F.cross_entropy(logits, labels, ignore_index=0, reduction="sum", label_smoothing=smoothing)
+    return (F.cross_entropy(logits, labels, reduction="none", label_smoothing=smoothing) * weights).sum()
 
 
 class _CrossEntropy(torch.autograd.Function):
     """Works out both gradients in the forward pass, while each chunk's logits are still in the cache."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, table: Tensor, size: int, labels: Tensor, smoothing: float) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, table: Tensor, size: int, labels: Tensor, weights: Tensor, smoothing: float
+    ) -> Tensor:
         weight = table[: -(-size // LANES) * LANES].to(x.dtype)
         x_grad, table_grad, losses = torch.empty_like(x), torch.zeros_like(table), torch.empty(len(x))
         for start in range(0, len(x), CHUNK):
             rows = slice(start, start + CHUNK)
             logits = product(x[rows], weight.t())
-            cpu.cross_entropy(array(logits), size, array(labels[rows]), smoothing, array(losses[rows]))
+            cpu.cross_entropy(
+                array(logits), size, array(labels[rows]), array(weights[rows]), smoothing, array(losses[rows])
+            )
             x_grad[rows] = product(logits, weight)
             table_grad[: len(weight)] += weight_gradient(logits, x[rows])
         ctx.save_for_backward(x_grad, table_grad)
@@ -42,21 +47,28 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         x_grad, table_grad = ctx.saved_tensors
-        return x_grad * upstream, table_grad * upstream, None, None, None
+        return x_grad * upstream, table_grad * upstream, None, None, None, None
 
 
 def log_softmax(x: Tensor, weight: Tensor | PackedWeight) -> Tensor:
     """The whole distribution, [N, V]."""
     if isinstance(weight, PackedWeight):
         return weight.apply(x).log_softmax(-1)
-    return F.linear(x, weight).log_softmax(-1, dtype=weight.dtype)
+    return linear(x, weight).log_softmax(-1, dtype=weight.dtype)
+
+
+def best_of(log_probs: Tensor, k: int, first: int) -> tuple[np.ndarray, np.ndarray]:
+    """`top_k`, for a distribution that is already worked out."""
+    if is_fast(log_probs):
+        return greatest(array(log_probs.float().contiguous()), k, first)
+    best = log_probs[:, first:].topk(min(k, log_probs.shape[1] - first))
+    return best.values.float().numpy(force=True), best.indices.numpy(force=True) + first
 
 
 def top_k(x: Tensor, weight: Tensor | PackedWeight, k: int, first: int) -> tuple[np.ndarray, np.ndarray]:
     """The `k` best log-probabilities of each row among ids from `first` on, and those ids, best first."""
     if not isinstance(weight, PackedWeight):
-        best = log_softmax(x, weight)[:, first:].topk(k)
-        return best.values.float().numpy(force=True), best.indices.numpy(force=True) + first
+        return best_of(log_softmax(x, weight), k, first)
     scores, ids = np.empty((len(x), k), np.float32), np.empty((len(x), k), np.int64)
     cpu.top_k(array(x.contiguous()), weight.panels, weight.columns, weight.size, first, scores, ids)
     return scores, ids

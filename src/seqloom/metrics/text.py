@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU, CHRF
 
@@ -15,22 +16,42 @@ Outputs = Sequence[str]
 References = Sequence[Sequence[str]]  # for each output
 
 
-class Result(NamedTuple):
-    value: float
+class Tally(NamedTuple):
+    """A metric as sums, so that any choice of the outputs can be scored without reading them again."""
+
+    counts: np.ndarray  # a row for each output
+    value_of: Callable[[np.ndarray], float]  # a sum of rows
     signature: str | None = None  # how sacreBLEU computed it
+
+    @property
+    def value(self) -> float:
+        return self.value_of(self.counts.sum(0))
+
+    def resampled(self, times: int = 1000) -> np.ndarray:
+        """The values of bootstrap samples (Koehn 2004). The draws are always the same, so systems can be paired."""
+        random, size = np.random.default_rng(0), len(self.counts)
+        return np.array([self.value_of(self.counts[random.integers(size, size=size)].sum(0)) for _ in range(times)])
 
 
 class Metric(NamedTuple):
-    compute: Callable[[Outputs, References], Result]
+    tally: Callable[[Outputs, References], Tally]
     higher_is_better: bool
 
 
-def _sacrebleu(metric: BLEU | CHRF, outputs: Outputs, references: References) -> Result:
+def _sacrebleu(metric: BLEU | CHRF, outputs: Outputs, references: References) -> Tally:
+    """The two halves of `corpus_score`, which sacreBLEU's own significance tests also call apart."""
     streams: Any = list(zip_longest(*references))  # None stands for a reference that an output lacks
-    return Result(metric.corpus_score(outputs, streams).score, str(metric.get_signature()))
+    counts = np.array(metric._extract_corpus_statistics(outputs, streams))
+    return Tally(
+        counts, lambda sums: metric._compute_score_from_stats(sums.tolist()).score, str(metric.get_signature())
+    )
 
 
-def _bleu_tokenizer(references: References) -> str:
+def _percentage(rows: Sequence[tuple[int, int]]) -> Tally:
+    return Tally(np.array(rows), lambda sums: float(100 * sums[0] / max(sums[1], 1)))
+
+
+def bleu_tokenizer(references: References) -> str:
     """The default splits at spaces, which would score a sentence of an unspaced script as one word."""
     text = "".join(group[0] for group in references)
     han = len(re.findall("[\u3400-\u9fff]", text))
@@ -40,11 +61,11 @@ def _bleu_tokenizer(references: References) -> str:
     return "char" if other > 0.1 * han else "zh"
 
 
-def bleu(outputs: Outputs, references: References) -> Result:
-    return _sacrebleu(BLEU(tokenize=_bleu_tokenizer(references), force=True), outputs, references)
+def bleu(outputs: Outputs, references: References) -> Tally:
+    return _sacrebleu(BLEU(tokenize=bleu_tokenizer(references), force=True), outputs, references)
 
 
-def chrf(outputs: Outputs, references: References) -> Result:
+def chrf(outputs: Outputs, references: References) -> Tally:
     return _sacrebleu(CHRF(), outputs, references)
 
 
@@ -52,27 +73,27 @@ def _canonical(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(" "))
 
 
-def _error_rate(outputs: Outputs, references: References, units: Callable[[str], Sequence[str]]) -> Result:
+def _error_rate(outputs: Outputs, references: References, units: Callable[[str], Sequence[str]]) -> Tally:
     """Edits to reach each output's nearest reference, over the length of those references."""
-    edits = length = 0
+    rows = []
     for output, group in zip(outputs, references, strict=True):
         written, wanted = units(_canonical(output)), [units(_canonical(reference)) for reference in group]
         distance, longer = min((Levenshtein.distance(written, each), -len(each)) for each in wanted)
-        edits, length = edits + distance, length - longer
-    return Result(100 * edits / max(length, 1))
+        rows.append((distance, -longer))
+    return _percentage(rows)
 
 
-def wer(outputs: Outputs, references: References) -> Result:
+def wer(outputs: Outputs, references: References) -> Tally:
     return _error_rate(outputs, references, str.split)
 
 
-def cer(outputs: Outputs, references: References) -> Result:
+def cer(outputs: Outputs, references: References) -> Tally:
     return _error_rate(outputs, references, str)
 
 
-def exact_match(outputs: Outputs, references: References) -> Result:
-    right = sum(_canonical(output) in map(_canonical, group) for output, group in zip(outputs, references, strict=True))
-    return Result(100 * right / len(outputs))
+def exact_match(outputs: Outputs, references: References) -> Tally:
+    pairs = zip(outputs, references, strict=True)
+    return _percentage([(_canonical(output) in map(_canonical, group), 1) for output, group in pairs])
 
 
 METRICS = {
@@ -96,6 +117,6 @@ def check_names(names: Sequence[str], also: Sequence[str] = ()) -> list[str]:
 
 def report(outputs: Outputs, references: References, names: Sequence[str]) -> dict[str, Any]:
     """Each metric's value by name, with `count` and sacreBLEU's `signatures`."""
-    results = {name: METRICS[name].compute(outputs, references) for name in names}
+    results = {name: METRICS[name].tally(outputs, references) for name in names}
     signatures = {name: result.signature for name, result in results.items() if result.signature}
     return {**{name: result.value for name, result in results.items()}, "count": len(outputs), "signatures": signatures}

@@ -5,11 +5,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seqloom.codecs.vocabulary import UNKNOWN
+from seqloom.data.batches import Tokens
 from seqloom.kernels.hardware import is_fast
 from seqloom.kernels.layout import Layout
 from seqloom.kernels.linear import PackedWeight, linear
 from seqloom.kernels.noise import dropout
-from seqloom.kernels.recurrence import lstm
+from seqloom.kernels.recurrence import GATES, recur
 
 
 class Packable(nn.Module):
@@ -67,25 +69,40 @@ class Embedding(nn.Module):
         super().__init__()
         rows = -(-size // 16) * 16  # the fused loss reads whole vectors of logits
         self.table = nn.Parameter(torch.randn(rows, width) * width**-0.5)
-        self.width, self.dropout = width, dropout
+        self.size, self.width, self.dropout = size, width, dropout
 
-    def forward(self, ids: Tensor, added: Tensor | None = None) -> Tensor:
-        x, scale = F.embedding(ids, self.table, sparse=self.table.is_cpu), self.width**0.5
+    def known(self, tokens: Tokens) -> Tokens:
+        """The tokens with UNKNOWN for the ids beyond the vocabulary, which stand for a source's unseen pieces."""
+        return tokens._replace(ids=tokens.ids.masked_fill(tokens.ids >= self.size, UNKNOWN))
+
+    def look_up(self, ids: Tensor) -> Tensor:
+        return F.embedding(ids, self.table, sparse=self.table.is_cpu)
+
+    def expected(self, log_probs: Tensor, k: int = 0) -> Tensor:
+        """The mean row of the table under each distribution [N, V], or under its best `k` tokens."""
+        log_probs = log_probs[:, : self.size]
+        if not k:
+            return log_probs.softmax(-1) @ self.table[: log_probs.shape[1]]
+        best = log_probs.topk(min(k, log_probs.shape[1]))
+        return (best.values.softmax(-1)[..., None] * self.look_up(best.indices)).sum(1)
+
+    def forward(self, tokens: Tokens, added: Tensor | None = None) -> Tensor:
+        x, scale = self.look_up(tokens.ids) if tokens.vectors is None else tokens.vectors, self.width**0.5
         x = x * scale if added is None else added.add(x, alpha=scale)
         return dropout(x, self.dropout if self.training else 0)
 
 
-class Lstm(Packable):
-    """Long short-term memory (Hochreiter and Schmidhuber 1997), with a forget gate that starts open.
+class Recurrent(Packable):
+    """A layer of plain, GRU or LSTM cells; `kernels.recurrence` has their equations.
 
-    i, f, g, o = W x + U h + b;  c' = sigmoid(f) c + sigmoid(i) tanh(g);  h' = sigmoid(o) tanh(c')
+    The gate that keeps the state starts open (Gers et al. 2000).
     """
 
-    def __init__(self, inputs: int, size: int, reverse: bool = False) -> None:
+    def __init__(self, cell: str, inputs: int, size: int, reverse: bool = False) -> None:
         super().__init__()
-        self.gates = Linear(inputs, 4 * size, bias=True)
-        self.recurrent = nn.Parameter(torch.randn(4 * size, size) * size**-0.5)
-        self.size, self.reverse = size, reverse
+        self.gates = Linear(inputs, GATES[cell] * size, bias=True)
+        self.recurrent = nn.Parameter(torch.randn(GATES[cell] * size, size) * size**-0.5)
+        self.cell, self.size, self.reverse = cell, size, reverse
         self.packed: PackedWeight | None = None
         assert self.gates.bias is not None
         nn.init.ones_(self.gates.bias[size : 2 * size])
@@ -94,11 +111,16 @@ class Lstm(Packable):
         if is_fast(self.recurrent, self.size):
             self.packed = PackedWeight(self.recurrent, int8=int8)
 
+    def state_from(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """A (hidden, cell) state that holds `x` [B, H]."""
+        hidden = x.tanh()
+        return hidden, x if self.cell == "lstm" else hidden
+
     def forward(
         self, x: Tensor, layout: Layout, state: tuple[Tensor, Tensor] | None = None, norm: Norm | None = None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Outputs [N, H] and the last (hidden, cell), each [B, H]. With no `state`, start from zeros."""
         hidden, cell = state or self.recurrent.new_zeros(2, len(layout), self.size)
         weight = self.packed or self.recurrent
-        out, hidden, cell = lstm(self.gates(x, norm), layout, weight, hidden, cell, self.reverse)
+        out, hidden, cell = recur(self.gates(x, norm), layout, weight, hidden, cell, self.reverse)
         return out, (hidden, cell)

@@ -3,17 +3,18 @@
 import copy
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from seqloom.data.batches import Batch, Tokens
-from seqloom.models.heads.softmax import SoftmaxHead
-from seqloom.models.interfaces import Decoder
-from seqloom.models.layers import Packable
+from seqloom.models.heads.head import Head
+from seqloom.models.interfaces import Decoded, Decoder, Memory, reorder
+from seqloom.models.layers import Embedding, Packable
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: nn.Module, decoder: Decoder, head: SoftmaxHead) -> None:
+    def __init__(self, encoder: nn.Module, decoder: Decoder, head: Head) -> None:
         super().__init__()
         self.encoder, self.decoder, self.head = encoder, decoder, head
 
@@ -21,13 +22,25 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def start(self, source: Tokens, capacity: int = 0) -> Any:
-        """The decoder's state once the sources are read."""
-        return self.decoder.start(self.encoder(source), capacity)
+    @property
+    def embedding(self) -> Embedding:
+        return next(module for module in self.modules() if isinstance(module, Embedding))
 
-    def forward(self, batch: Batch) -> Tensor:
-        """The features [N, D] that predict `batch.labels`, under teacher forcing."""
-        return self.decoder(batch.inputs, self.start(batch.source))[0]
+    def encode(self, source: Tokens) -> Memory:
+        return self.encoder(self.embedding.known(source))._replace(ids=source.ids)
+
+    def start(self, source: Tokens, capacity: int = 0, watch: bool = False, owners: np.ndarray | None = None) -> Any:
+        """The decoder's state once the sources are read: one hypothesis for each, or for each of `owners`."""
+        state = self.decoder.start(self.encode(source), capacity, watch)
+        return state if owners is None else reorder(state, owners)
+
+    def forward(self, batch: Batch, watch: bool = False) -> Decoded:
+        """What predicts `batch.labels`, under teacher forcing. `watch` asks for the attention weights."""
+        return self.decoder(batch.inputs, self.start(batch.source, 0, watch, batch.owners))[0]
+
+    def log_likelihood(self, batch: Batch) -> Tensor:
+        """[B]: each target's log-probability."""
+        return batch.inputs.layout.sum(self.head.log_probs_of(self(batch), batch.labels))
 
     def weights(self) -> dict[str, Tensor]:
         """Every parameter once, by name, however many parts share it."""

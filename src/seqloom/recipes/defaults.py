@@ -10,11 +10,12 @@ from typing import Any
 
 from seqloom.recipes.recipe import Recipe
 from seqloom.training.budget import Budget
-from seqloom.training.settings import Settings
+from seqloom.training.methods import Methods
 
 SEEN_PER_WEIGHT = 4  # with fewer tokens than this, a smaller model gets further in the same time
 WEIGHTS_PER_TOKEN = 5  # of the data: more weights than this only memorise it
 OVERHEAD = 340_000  # what a token costs beside its products, as if it passed through this many more weights
+REWARD_CAUTION = 20  # a reward's gradient is so noisy that it needs this much lower a rate
 START_UP = 6  # seconds
 
 
@@ -29,16 +30,20 @@ class Workload:
     def tokens(self) -> int:
         return self.source_tokens + self.target_tokens
 
-    def seen(self, recipe: Recipe, settings: Settings, budget: Budget) -> float:
+    def seen(self, recipe: Recipe, settings: Methods, budget: Budget) -> float:
         """The tokens, of both sides, that training will get through."""
         if budget.steps:
             return budget.steps * min(self.batch(settings, math.inf), self.tokens)
         source, target = recipe.weights(settings)
         products = source * self.source_tokens + (target + settings.width * self.outputs) * self.target_tokens
         seconds = 60 * (budget.minutes or 0)
-        return max(seconds - START_UP, seconds / 2) * self.speed / (6 * (products / self.tokens + OVERHEAD))
+        return (
+            max(seconds - START_UP, seconds / 2)
+            * self.speed
+            / (6 * settings.effort * (products / self.tokens + OVERHEAD))
+        )
 
-    def batch(self, settings: Settings, seen: float) -> int:
+    def batch(self, settings: Methods, seen: float) -> int:
         """A longer run can afford larger batches, which cost less for each token."""
         wanted = min(2 * seen**0.5, 8 * self.tokens**0.5)
         return settings.batch_tokens or 256 * round(_clamp(wanted / 256, 1, 64))
@@ -53,9 +58,12 @@ def choose_budget(work: Workload) -> Budget:
     return Budget(minutes=_clamp(round(4 * 1e9 * work.tokens**0.5 / work.speed) / 4, 0.25, 10))
 
 
-def choose_settings(recipe: Recipe, given: dict[str, Any], work: Workload, budget: Budget) -> Settings:
+def choose_settings(
+    recipe: Recipe, given: dict[str, Any], work: Workload, budget: Budget, fine_tuning: bool = False
+) -> Methods:
     """`given`, and a choice for every setting that it leaves open."""
-    settings, *larger = (recipe.parse(size | recipe.complete(size | given) | given) for size in recipe.sizes)
+    sizes = (recipe.parse(size | given) for size in recipe.sizes)
+    settings, *larger = (recipe.parse(recipe.complete(s) | s.model_dump(exclude_unset=True)) for s in sizes)
     for candidate in larger:
         room = min(work.seen(recipe, candidate, budget) / SEEN_PER_WEIGHT, work.tokens * WEIGHTS_PER_TOKEN)
         if sum(recipe.weights(candidate)) <= room:
@@ -64,6 +72,8 @@ def choose_settings(recipe: Recipe, given: dict[str, Any], work: Workload, budge
     batch = work.batch(settings, math.inf if budget.steps else seen)
     steps = budget.steps or seen / min(batch, work.tokens)
     rate = 0.015 * (128 / settings.width) ** 0.5 * min(1, 600 / steps) ** 0.25
+    if fine_tuning and settings.objective != "likelihood":
+        rate /= REWARD_CAUTION
     rest = {
         "batch_tokens": batch,
         "dropout": round(_clamp(0.05 * math.log2(seen / work.tokens / 2.5), 0, 0.3), 2),

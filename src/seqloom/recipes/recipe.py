@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import ValidationError
 
 from seqloom.codecs.vocabulary import Vocabulary
+from seqloom.data.batches import Pairs
 from seqloom.errors import SeqloomError, unknown
 from seqloom.models.network import Network
-from seqloom.training.objectives import Objective, TeacherForcing
-from seqloom.training.settings import Settings
+from seqloom.training.methods import Methods
+
+LACKING = {"stepwise": "writes all positions at once, not step by step", "attends": "has no attention"}
 
 
 def ladder(*sizes: tuple[int, int, int]) -> list[dict[str, Any]]:
@@ -28,20 +31,26 @@ def head_count(width: int) -> int:
 class Recipe:
     name: str
     summary: str
-    data: str  # the shape of data that it learns from
-    settings: type[Settings]
+    settings: type[Methods]
     assemble: Callable[[Any, Vocabulary], Network]
     sizes: list[dict[str, Any]]  # from smallest to largest; the data and the budget pick one
-    complete: Callable[[dict[str, Any]], dict[str, Any]]  # the defaults that follow from a size
+    complete: Callable[[Any], dict[str, Any]]  # the defaults that follow from a size and the other settings
     weights: Callable[[Any], tuple[int, int]]  # how many a source token and a target token pass through
-    abilities: frozenset[str]  # of: stepwise, conditioned, discrete, attends
     variants: list[dict[str, Any]] = field(default_factory=list)  # settings that take other paths through the parts
-    objective: Callable[[Settings], Objective] = lambda settings: TeacherForcing(settings.label_smoothing)
+    data: str = "Text to text: one or more source columns and a target"  # the shape of data that it learns from
+    abilities: frozenset[str] = frozenset({"stepwise", "conditioned", "discrete", "attends"})  # or "parallel"
+    starts_from: str | None = None  # another recipe, whose weights it can take over
+    adapt: Callable[[Any, Pairs], dict[str, Any]] = lambda settings, pairs: {}  # defaults that follow from the data
+    unfit: Callable[[Any, Pairs], np.ndarray] = lambda settings, pairs: np.zeros(0, bool)  # what it cannot learn
 
-    def parse(self, values: Mapping[str, Any]) -> Settings:
+    def lacks(self, setting: str) -> str | None:
+        """The ability that a setting needs and this recipe does not have, if any."""
+        return next((need for need in self.settings.traits(setting).needs if need not in self.abilities), None)
+
+    def parse(self, values: Mapping[str, Any]) -> Methods:
         """Check settings that a user or a file gave. Text is converted to each setting's type."""
         try:
-            return self.settings.model_validate(dict(values))
+            settings = self.settings.model_validate(dict(values))
         except ValidationError as error:
             problem = error.errors()[0]
             if not problem["loc"]:
@@ -52,17 +61,16 @@ class Recipe:
             raise SeqloomError(
                 f"Setting {name}={problem['input']!r}: {problem['msg']}. `seqloom recipes {self.name}` explains it."
             ) from None
+        for name in filter(settings.changed, self.settings.model_fields):
+            if need := self.lacks(name):
+                raise SeqloomError(f"Setting {name} cannot work with {self.name}, which {LACKING[need]}. Change one.")
+        return settings
 
     def fixed_names(self) -> list[str]:
         """The settings that saved weights depend on."""
-        fields = self.settings.model_fields.items()
-        return [
-            name
-            for name, info in fields
-            if isinstance(info.json_schema_extra, dict) and info.json_schema_extra["fixed"]
-        ]
+        return [name for name in self.settings.model_fields if self.settings.traits(name).fixed]
 
-    def build(self, settings: Settings, vocabulary: Vocabulary, seed: int = 0) -> Network:
+    def build(self, settings: Methods, vocabulary: Vocabulary, seed: int = 0) -> Network:
         """A new network on the CPU. The caller's random numbers are left as they were."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)

@@ -1,5 +1,6 @@
 """The Transformer (Vaswani et al. 2017)."""
 
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
@@ -8,14 +9,15 @@ from seqloom.codecs.vocabulary import Vocabulary
 from seqloom.models.blocks import Blocks
 from seqloom.models.decoders.transformer import TransformerDecoder
 from seqloom.models.encoders.transformer import TransformerEncoder
-from seqloom.models.heads.softmax import SoftmaxHead
 from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
+from seqloom.recipes.parts import join
 from seqloom.recipes.recipe import Recipe, head_count, ladder
-from seqloom.training.settings import Settings, chosen, setting
+from seqloom.training.methods import Methods
+from seqloom.training.settings import chosen, setting
 
 
-class TransformerSettings(Settings):
+class TransformerSettings(Methods):
     heads: int = chosen("Attention heads", fixed=True, ge=1)
     feed_forward: int = chosen("Inner size of the feed-forward networks", fixed=True, ge=1, le=16_384)
     norm: Literal["pre", "post"] = setting("pre", "Before each sublayer, or after it as in the paper", fixed=True)
@@ -29,19 +31,24 @@ class TransformerSettings(Settings):
             raise ValueError(f"width ({self.width}) must be an even multiple of heads ({self.heads}). Change one.")
         return self
 
+    def blocks(self) -> Blocks:
+        return Blocks(
+            self.width, self.heads, self.feed_forward, self.dropout, self.norm == "pre", self.positions == "rotary"
+        )
+
+
+class PointerSettings(TransformerSettings):
+    copying: bool = setting(True, "Let the output copy tokens of the source", fixed=True)
+
 
 def assemble(s: TransformerSettings, vocabulary: Vocabulary) -> Network:
     embedding = Embedding(vocabulary.size, s.width, s.dropout)
-    blocks = Blocks(s.width, s.heads, s.feed_forward, s.dropout, s.norm == "pre", s.positions == "rotary")
-    return Network(
-        TransformerEncoder(embedding, blocks, s.encoder_layers),
-        TransformerDecoder(embedding, blocks, s.decoder_layers),
-        SoftmaxHead(embedding, vocabulary.output_size),
-    )
+    encoder = TransformerEncoder(embedding, s.blocks(), s.encoder_layers)
+    return join(s, vocabulary, embedding, encoder, TransformerDecoder(embedding, s.blocks(), s.decoder_layers))
 
 
-def complete(size: dict[str, Any]) -> dict[str, Any]:
-    return {"heads": head_count(size["width"]), "feed_forward": 3 * size["width"]}
+def complete(s: TransformerSettings) -> dict[str, Any]:
+    return {"heads": head_count(s.width), "feed_forward": 3 * s.width}
 
 
 def weights(s: TransformerSettings) -> tuple[int, int]:
@@ -49,15 +56,25 @@ def weights(s: TransformerSettings) -> tuple[int, int]:
     return s.encoder_layers * layer + s.decoder_layers * 2 * square, s.decoder_layers * (layer + 2 * square)
 
 
-RECIPE = Recipe(
+TRANSFORMER = Recipe(
     name="transformer",
     summary="Self-attention encoder, masked decoder with cross-attention. The default.",
-    data="Text to text: one or more source columns and a target",
     settings=TransformerSettings,
     assemble=assemble,
     sizes=ladder((64, 3, 2), (96, 3, 2), (128, 3, 2), (160, 4, 2), (192, 4, 2), (256, 4, 3), (384, 6, 3), (512, 6, 6)),
     complete=complete,
     weights=weights,
-    abilities=frozenset({"stepwise", "conditioned", "discrete", "attends"}),
-    variants=[{"norm": "post", "positions": "sinusoidal"}],
+    variants=[
+        {"norm": "post", "positions": "sinusoidal", "feed": "best", "schedule": "linear", "corruption": 0.02},
+        {"objective": "minimum-risk", "reward": "chrf", "samples": 2, "likelihood_weight": 1},
+        {"feed": "distribution", "feed_top": 3, "schedule": "exponential", "guided_attention": 1},
+    ],
+)
+POINTER = replace(
+    TRANSFORMER,
+    name="pointer",
+    summary="A Transformer that can also copy from its source, unseen names and numbers included.",
+    settings=PointerSettings,
+    starts_from="transformer",
+    variants=[{"coverage": 0.1, "feed": "sample"}],
 )

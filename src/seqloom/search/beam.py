@@ -3,6 +3,8 @@
 import numpy as np
 
 from seqloom.kernels.cpu.target import compiled
+from seqloom.search.books import Books
+from seqloom.search.constraints import UNCONSTRAINED, Constraints
 from seqloom.search.loop import Distribution, Hypothesis
 
 
@@ -48,32 +50,49 @@ def _advance(
     return parents[:count], sources[:count], totals[:count], longer[:count], staying[:count]
 
 
-class Beam:
+class Coverage:
+    """weight x the sum over the source of log min(attention so far, 1): the cost of the unread (Wu et al. 2016)."""
+
+    def __init__(self, weight: float, source_lengths: np.ndarray) -> None:
+        self.weight = weight
+        self.totals = np.where(np.arange(source_lengths.max()) < source_lengths[:, None], 1e-6, 1.0)  # [H, S]
+
+    def penalties(self, chosen: np.ndarray) -> np.ndarray:
+        return self.weight * np.log(np.minimum(self.totals[chosen], 1)).sum(1)
+
+
+class Beam(Books):
     """Keep each source's `width` most probable prefixes.
 
-    A hypothesis that ends keeps its place, so the beam narrows and every source gets `width` results.
-    They are ranked by log-probability / length^penalty, the end symbol counted, finished ones first.
-    `limits` holds the most tokens, end symbol included, for each source; a hypothesis that gets there
-    without ending is returned as unfinished. With `only_best`, a source stops as soon as no live
-    hypothesis could overtake its best result.
+    A hypothesis that ends keeps its place, so the beam narrows and every source gets `width` results. With
+    `only_best`, a source stops as soon as no live hypothesis could overtake its best result. A `coverage`
+    penalty is added to the ranking scores.
     """
 
-    def __init__(self, limits: np.ndarray, end: int, width: int, penalty: float, only_best: bool = False) -> None:
-        self.limits, self.end, self.width, self.penalty, self.only_best = limits, end, width, penalty, only_best
-        self.owners = np.arange(len(limits))  # [H]: each live hypothesis's source, in rising order
-        self.scores = np.zeros(len(limits))
-        self.prefixes = np.zeros((len(limits), 0), np.int64)
+    def __init__(
+        self,
+        limits: np.ndarray,
+        end: int,
+        width: int,
+        penalty: float,
+        only_best: bool = False,
+        constraints: Constraints = UNCONSTRAINED,
+        coverage: Coverage | None = None,
+    ) -> None:
+        super().__init__(limits, end, penalty, constraints)
+        self.width, self.only_best, self.coverage = width, only_best, coverage
         self.places = np.full(len(limits), width)  # [B]: results still to find
         self.best = np.full(len(limits), -np.inf)  # [B]: the best finished ranking score
-        self.found: list[list[Hypothesis]] = [[] for _ in limits]
 
     def choose(self, distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
-        log_probs, ids = distribution.top(self.width)
+        log_probs, ids = self.constraints.apply(distribution, self.owners, self.prefixes).top(self.width)
         parents, self.owners, self.scores, self.prefixes, staying = _advance(
             log_probs, ids, self.owners, self.scores, self.prefixes, self.places, self.limits, self.end
         )
+        if self.coverage:
+            self.coverage.totals = (self.coverage.totals + distribution.attention())[parents]
         if not staying.all():
-            self._record(~staying)
+            self.record(~staying)
         elif self.best.max() == -np.inf:
             return parents, self.prefixes[:, -1].copy()
         if self.only_best:
@@ -82,19 +101,18 @@ class Beam:
             hopeful = np.zeros(len(self.limits), bool)
             hopeful[self.owners[staying & (reach > self.best[self.owners])]] = True
             staying &= hopeful[self.owners]
-        self.owners, self.scores, self.prefixes = self.owners[staying], self.scores[staying], self.prefixes[staying]
-        return parents[staying], self.prefixes[:, -1].copy()
+        if self.coverage:
+            self.coverage.totals = self.coverage.totals[staying]
+        return self.keep(parents, staying)
 
-    def _record(self, leaving: np.ndarray) -> None:
-        divisor = self.prefixes.shape[1] ** self.penalty
-        fields = (array[leaving].tolist() for array in (self.owners, self.scores, self.prefixes))
-        for owner, score, tokens in zip(*fields, strict=True):
-            finished = tokens[-1] == self.end
-            self.found[owner].append(Hypothesis(tokens[:-1] if finished else tokens, score, score / divisor, finished))
-            self.places[owner] -= 1
-            if finished:
-                self.best[owner] = max(self.best[owner], score / divisor)
+    def ranking_scores(self, chosen: np.ndarray) -> np.ndarray:
+        return super().ranking_scores(chosen) + (self.coverage.penalties(chosen) if self.coverage else 0)
+
+    def add(self, owner: int, hypothesis: Hypothesis) -> None:
+        super().add(owner, hypothesis)
+        self.places[owner] -= 1
+        if hypothesis.finished:
+            self.best[owner] = max(self.best[owner], hypothesis.ranking_score)
 
     def results(self) -> list[list[Hypothesis]]:
-        ranked = [sorted(found, key=lambda h: (not h.finished, -h.ranking_score)) for found in self.found]
-        return [found[:1] for found in ranked] if self.only_best else ranked
+        return [found[:1] if self.only_best else found for found in super().results()]

@@ -11,6 +11,12 @@ class Distribution(Protocol):
     def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Log-probabilities and ids of each hypothesis's best tokens, [H, k or fewer], best first."""
 
+    def log_probs(self) -> np.ndarray:
+        """[H, V] in float32, with minus infinity for what may not be written. The caller may change it."""
+
+    def attention(self) -> np.ndarray:
+        """[H, S]: where the model looked."""
+
 
 class Stepper(Protocol):
     """A model with a batch of sources."""
@@ -28,9 +34,17 @@ class Hypothesis(NamedTuple):
     ranking_score: float
     finished: bool
 
+    def order(self) -> tuple[bool, float]:
+        """The key that sorts the best first."""
+        return not self.finished, -self.ranking_score
+
+    def written(self, end: int) -> list[int]:
+        """The tokens that `score` is the log-probability of."""
+        return [*self.tokens, end] if self.finished else self.tokens
+
 
 class Rule(Protocol):
-    def choose(self, distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, distribution: Any) -> tuple[np.ndarray, np.ndarray]:
         """The parents and tokens of the hypotheses that go on."""
 
     def results(self) -> list[list[Hypothesis]]:

@@ -7,10 +7,9 @@ works in bfloat16, one matrix at a time.
 from collections import defaultdict
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from seqloom.kernels.workers import Workers
-from seqloom.models.layers import Embedding
 
 MOMENTUM, BETAS, EPSILON = 0.95, (0.9, 0.98), 1e-9
 # Each (a, b, c) maps a singular value s to a s + b s^3 + c s^5, and is the closest such map to 1 over the range
@@ -91,12 +90,11 @@ class Adam(Group):
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, muon: bool, weight_decay: float, precision: str) -> None:
-        tables = {module.table for module in network.modules() if isinstance(module, Embedding)}
+    def __init__(self, weights: dict[str, Tensor], muon: bool, weight_decay: float, precision: str) -> None:
         kinds: dict[object, dict[str, Tensor]] = defaultdict(dict)
-        for name, parameter in network.named_parameters():
-            kind = name if parameter in tables else parameter.shape if parameter.ndim == 2 else "vectors"
-            kinds[kind][name] = parameter.detach()
+        for name, weight in weights.items():
+            kind = name if name.endswith("embedding.table") else weight.shape if weight.ndim == 2 else "vectors"
+            kinds[kind][name] = weight
         dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
         self.groups = [
             Muon(group, dtype) if muon and isinstance(kind, torch.Size) else Adam(group)

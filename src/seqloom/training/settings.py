@@ -1,20 +1,36 @@
 """The settings that every recipe has. Where a default is None, the data and the budget decide."""
 
-from typing import Any, Literal
+from collections.abc import Collection
+from typing import Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from seqloom.errors import unknown
+from seqloom.functions import is_custom
 
 TokenizerKind = Literal["auto", "characters", "symbols", "subwords"]
 
 
-def setting(default: Any, about: str, *, fixed: bool = False, **bounds: Any) -> Any:
-    """A `fixed` setting shapes the weights or the vocabulary, so it cannot change under --init."""
-    return Field(default, description=about, json_schema_extra={"fixed": fixed}, **bounds)
+class Traits(NamedTuple):
+    fixed: bool = False  # it shapes the weights or the vocabulary, so it cannot change under --init
+    needs: tuple[str, ...] = ()  # abilities of the recipe
+    given: str = ""  # it has an effect only if this other setting is changed, or with "=", has one of those values
+    functions: tuple[str, ...] = ()  # if any, it takes one of these names or a user's function
 
 
-def chosen(about: str, *, fixed: bool = False, **bounds: Any) -> Any:
+def setting(default: Any, about: str, **options: Any) -> Any:
+    """`options` are `Traits`, and pydantic's bounds."""
+    traits = Traits(**{name: options.pop(name) for name in Traits._fields if name in options})
+    return Field(default, description=about, json_schema_extra=traits._asdict(), **options)
+
+
+def chosen(about: str, **options: Any) -> Any:
     """A setting that is None only until the recipe has chosen it."""
-    return setting(None, about, fixed=fixed, **bounds)
+    return setting(None, about, **options)
+
+
+def function(default: str | None, about: str, names: Collection[str], **options: Any) -> Any:
+    return setting(default, about, functions=tuple(names), **options)
 
 
 class Settings(BaseModel):
@@ -41,3 +57,34 @@ class Settings(BaseModel):
         "auto", "The dev score that picks the model to keep"
     )
     validations: int = setting(10, "How many times to validate, at most", ge=1)
+
+    @classmethod
+    def traits(cls, name: str) -> Traits:
+        fields: Any = cls.model_fields[name].json_schema_extra
+        return Traits(**fields)
+
+    @classmethod
+    def choices(cls, name: str) -> list[str]:
+        named = cls.traits(name).functions
+        return [*named, "FILE.py:NAME"] if named else list(get_args(cls.model_fields[name].annotation))
+
+    def changed(self, name: str) -> bool:
+        return bool(getattr(self, name) != type(self).model_fields[name].default)
+
+    @model_validator(mode="after")
+    def every_change_has_an_effect(self) -> Self:
+        for name in filter(self.changed, type(self).model_fields):
+            value, traits = getattr(self, name), self.traits(name)
+            if traits.functions and not (isinstance(value, str) and (value in traits.functions or is_custom(value))):
+                raise unknown(name, str(value), self.choices(name))
+            other, _, values = traits.given.partition("=")
+            if other and not (getattr(self, other) in values.split(",") if values else self._is_on(other)):
+                wanted = traits.given.replace(",", " or ") if values else f"another {other} than {getattr(self, other)}"
+                raise ValueError(
+                    f"Setting {name} has no effect here: it needs {wanted}. Set that too, or leave it out."
+                )
+        return self
+
+    def _is_on(self, name: str) -> bool:
+        value = getattr(self, name)
+        return self.changed(name) if isinstance(value, str) else bool(value)

@@ -11,7 +11,12 @@ from seqloom.kernels import noise
 from seqloom.kernels.hardware import autocast
 from seqloom.kernels.workers import Workers
 from seqloom.models.network import Network
-from seqloom.training.objectives import Objective
+from seqloom.training.objectives.likelihood import Objective
+
+
+def learning(network: Network, objective: Objective) -> dict[str, Tensor]:
+    """All the parameters that training changes, by name."""
+    return {**dict(network.named_parameters()), **dict(objective.named_parameters("objective"))}
 
 
 def gradients(
@@ -24,7 +29,7 @@ def gradients(
     workers: Workers,
 ) -> tuple[dict[str, Tensor], float, int]:
     """The gradient of the summed loss of all `parts`, that loss, and the count that it is summed over."""
-    names, parameters = zip(*network.named_parameters(), strict=True)
+    names, parameters = zip(*learning(network, objective).items(), strict=True)
 
     def run(index: int) -> tuple[Sequence[Tensor], Tensor, int]:
         with noise.seeded(*seed, index), torch.enable_grad():

@@ -15,10 +15,10 @@ from seqloom.training.budget import Budget, Clock, rate_factor
 from seqloom.training.checkpoint import RunState, Saver, restore
 from seqloom.training.display import Display
 from seqloom.training.interrupts import stop_requests
-from seqloom.training.objectives import Objective
+from seqloom.training.objectives.likelihood import Objective
 from seqloom.training.optimizer import Optimizer
 from seqloom.training.settings import Settings
-from seqloom.training.stepping import average, gradients
+from seqloom.training.stepping import average, gradients, learning
 from seqloom.training.validation import Validator
 
 MOST_BAD_STEPS = 10  # in a row, with a loss or gradient that is not finite
@@ -53,11 +53,12 @@ class Trainer:
     ) -> None:
         self.network, self.objective, self.pairs, self.validator = network.train(), objective, pairs, validator
         self.settings, self.seed, self.state, self.saver, self.display = settings, seed, state, saver, display
-        self.optimizer = Optimizer(network, settings.optimizer == "muon", settings.weight_decay, settings.precision)
+        weights = {name: tensor.detach() for name, tensor in learning(network, objective).items()}
+        self.optimizer = Optimizer(weights, settings.optimizer == "muon", settings.weight_decay, settings.precision)
         self.shuffler = Shuffler(pairs.sizes, settings.batch_tokens, seed)
         self.shuffler.position = state.position
         self.best = {name: tensor.clone() for name, tensor in network.weights().items()}
-        self._groups = {"weights": network.weights(), "best": self.best, "optimizer": self.optimizer.state()}
+        self._groups = {"weights": weights, "best": self.best, "optimizer": self.optimizer.state()}
         self._tally, self._bad_steps, self._validating, self._saved_at = Tally(), 0, 0.0, 0.0
 
     def restore(self, tensors: dict[str, Tensor]) -> None:

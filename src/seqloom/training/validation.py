@@ -7,9 +7,10 @@ from typing import Any
 
 from seqloom.codecs.text import TextCodec
 from seqloom.data.corpus import Example
+from seqloom.inference.decoding import Decoding
 from seqloom.inference.evaluation import PERPLEXITY, evaluate
 from seqloom.inference.limits import Limits
-from seqloom.inference.predictor import Decoding, Predictor
+from seqloom.inference.predictor import Predictor
 from seqloom.kernels.hardware import decoding_precision
 from seqloom.kernels.workers import Workers
 from seqloom.metrics.text import METRICS

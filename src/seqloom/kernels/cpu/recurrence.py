@@ -1,19 +1,22 @@
-"""An LSTM over packed rows, with the loop over time inside the kernel.
+"""Recurrent cells over packed rows, with the loop over time inside the kernel.
 
 `schedule[t, j]` is the row that the j-th longest sequence reads at time t, and `alive[t]` is how many
-sequences are that long. States are in that order too. Gates lie side by side: input, forget, new, output.
+sequences are that long. States are in that order too. Gates lie side by side; `kernels.recurrence` has the
+equations. A tape's row has six blocks: four for the gates, then the cell and the hidden state before the step.
 """
 
 import numpy as np
 from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.linear import project
-from seqloom.kernels.cpu.simd import LANES, load, scratch, sigmoid, store, tanh
+from seqloom.kernels.cpu.simd import LANES, load, scratch, sigmoid, splat, store, tanh
 from seqloom.kernels.cpu.target import compiled
+
+RNN, GRU, LSTM = 1, 3, 4  # each cell's number of gates
 
 
 @compiled
-def lstm_forward(
+def forward_in_time(
     inputs: Array,
     panels: Array,
     columns: Array,
@@ -24,19 +27,28 @@ def lstm_forward(
     out: Array,
     tape: Array,
 ) -> None:
-    """Advance `hidden` and `cell` in place. A `tape` with rows gets the gates and the state before each step."""
+    """Advance `hidden` and `cell` in place. A `tape` with rows gets what the backward pass needs."""
     n = hidden.shape[1]
-    recurrent, nothing = scratch(len(hidden), 4 * n, np.float32), scratch(0, 0, np.float32)
+    kind, recurrent, nothing = inputs.shape[1] // n, scratch(len(hidden), inputs.shape[1], np.float32), hidden[:0]
     for t in range(len(alive)):
         project(hidden[: alive[t]], panels, columns, nothing, -np.inf, nothing, recurrent)
         for b in range(alive[t]):
             row = schedule[t, b]
             for j in range(0, n, LANES):
-                admit = sigmoid(load(inputs, (row, j)) + load(recurrent, (b, j)))
-                keep = sigmoid(load(inputs, (row, n + j)) + load(recurrent, (b, n + j)))
-                new = tanh(load(inputs, (row, 2 * n + j)) + load(recurrent, (b, 2 * n + j)))
-                show = sigmoid(load(inputs, (row, 3 * n + j)) + load(recurrent, (b, 3 * n + j)))
-                before = load(cell, (b, j))
+                before, gate = load(cell, (b, j)), load(inputs, (row, j)) + load(recurrent, (b, j))
+                if kind == RNN:
+                    admit = keep = new = show = after = shown = tanh(gate)
+                else:
+                    admit, keep = sigmoid(gate), sigmoid(load(inputs, (row, n + j)) + load(recurrent, (b, n + j)))
+                    own, carried = load(inputs, (row, 2 * n + j)), load(recurrent, (b, 2 * n + j))
+                    if kind == GRU:  # here `admit` is the reset gate, and `show` keeps what it multiplied
+                        new, show = tanh(own + admit * carried), carried
+                        after = shown = new + keep * (before - new)
+                    else:
+                        new = tanh(own + carried)
+                        show = sigmoid(load(inputs, (row, 3 * n + j)) + load(recurrent, (b, 3 * n + j)))
+                        after = keep * before + admit * new
+                        shown = show * tanh(after)
                 if len(tape):
                     store(tape, (row, j), admit)
                     store(tape, (row, n + j), keep)
@@ -44,15 +56,13 @@ def lstm_forward(
                     store(tape, (row, 3 * n + j), show)
                     store(tape, (row, 4 * n + j), before)
                     store(tape, (row, 5 * n + j), load(hidden, (b, j)))
-                after = keep * before + admit * new
-                shown = show * tanh(after)
                 store(cell, (b, j), after)
                 store(hidden, (b, j), shown)
                 store(out, (row, j), shown)
 
 
 @compiled
-def lstm_backward(
+def backward_in_time(
     upstream: Array,
     panels: Array,
     columns: Array,
@@ -63,26 +73,38 @@ def lstm_backward(
     out: Array,
     tape: Array,
 ) -> None:
-    """Carry the gradients `hidden` and `cell` back to the start, writing the gates' gradients to `out`.
+    """Carry the gradients `hidden` and `cell` back to the start, writing the inputs' gradients to `out`.
 
     `panels` holds the transposed weights.
     """
     n = hidden.shape[1]
-    slopes, nothing = scratch(len(hidden), 4 * n, np.float32), scratch(0, 0, np.float32)
+    kind, slopes, nothing = out.shape[1] // n, scratch(len(hidden), out.shape[1], np.float32), hidden[:0]
     for t in range(len(alive) - 1, -1, -1):
         for b in range(alive[t]):
             row = schedule[t, b]
             for j in range(0, n, LANES):
                 admit, keep, new = load(tape, (row, j)), load(tape, (row, n + j)), load(tape, (row, 2 * n + j))
                 show, before = load(tape, (row, 3 * n + j)), load(tape, (row, 4 * n + j))
-                squashed = tanh(keep * before + admit * new)
-                shown = load(upstream, (row, j)) + load(hidden, (b, j))
-                after = load(cell, (b, j)) + shown * show * (1.0 - squashed * squashed)
-                store(slopes, (b, j), after * new * admit * (1.0 - admit))
-                store(slopes, (b, n + j), after * before * keep * (1.0 - keep))
-                store(slopes, (b, 2 * n + j), after * admit * (1.0 - new * new))
-                store(slopes, (b, 3 * n + j), shown * squashed * show * (1.0 - show))
+                shown, after = load(upstream, (row, j)) + load(hidden, (b, j)), load(cell, (b, j))
+                if kind == RNN:
+                    store(slopes, (b, j), (shown + after) * (1.0 - new * new))
+                    after = splat(0)
+                elif kind == GRU:
+                    after += shown
+                    slope = after * (1.0 - keep) * (1.0 - new * new)
+                    store(slopes, (b, j), slope * show * admit * (1.0 - admit))
+                    store(slopes, (b, n + j), after * (before - new) * keep * (1.0 - keep))
+                    store(slopes, (b, 2 * n + j), slope)
+                else:
+                    squashed = tanh(keep * before + admit * new)
+                    after += shown * show * (1.0 - squashed * squashed)
+                    store(slopes, (b, j), after * new * admit * (1.0 - admit))
+                    store(slopes, (b, n + j), after * before * keep * (1.0 - keep))
+                    store(slopes, (b, 2 * n + j), after * admit * (1.0 - new * new))
+                    store(slopes, (b, 3 * n + j), shown * squashed * show * (1.0 - show))
                 store(cell, (b, j), after * keep)
-            for j in range(0, 4 * n, LANES):
+            for j in range(0, kind * n, LANES):
                 store(out, (row, j), load(slopes, (b, j)))
+            for j in range(0, n if kind == GRU else 0, LANES):  # the state's share went through the reset gate
+                store(slopes, (b, 2 * n + j), load(slopes, (b, 2 * n + j)) * load(tape, (row, j)))
         project(slopes[: alive[t]], panels, columns, nothing, -np.inf, nothing, hidden)

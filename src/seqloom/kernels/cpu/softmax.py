@@ -24,8 +24,8 @@ ROWS_AT_ONCE = 24  # their logits should still be in the cache when they are rea
 
 
 @compiled
-def cross_entropy(logits: Array, size: int, labels: Array, smoothing: float, losses: Array) -> None:
-    """Write each row's smoothed loss, and replace its logits by their gradient. Label 0 counts for nothing.
+def cross_entropy(logits: Array, size: int, labels: Array, weights: Array, smoothing: float, losses: Array) -> None:
+    """Write each row's smoothed and weighted loss, and replace its logits by their gradient.
 
     The first `size` columns are real; the rest only round the width up to whole vectors.
     """
@@ -44,7 +44,7 @@ def cross_entropy(logits: Array, size: int, labels: Array, smoothing: float, los
             values = keep_first(exp(load(row, (0, j)) - peak), size - j, 0)
             store(row, (0, j), values)
             sums += values
-        mass, weight = total(sums), 1.0 if label else 0.0
+        mass, weight = total(sums), weights[i]
         losses[i] = weight * (peak + np.log(mass) - expected)
         row[0, label] -= (1 - smoothing) * mass
         for j in range(0, width, LANES):

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from seqloom.kernels.attention import attend
+from seqloom.kernels.attention import attend, attention_weights
 from seqloom.kernels.layout import Layout, Pool, View
 from seqloom.kernels.positions import Rotation
 from seqloom.models.layers import Linear, Norm
@@ -47,7 +47,18 @@ class CrossAttention(nn.Module):
         self.output = Linear(width, width, dropout=dropout, gain=OUTPUT_GAIN)
         self.width, self.heads = width, heads
 
-    def forward(self, x: Tensor, norm: Norm | None, layout: Layout, pairs: Tensor, view: View) -> Tensor:
-        """x + attention(norm(x), memory)."""
-        context = attend(self.query(x, norm), layout, pairs, view, self.width, self.heads)
-        return self.output(context, residual=x)
+    def forward(
+        self,
+        x: Tensor,
+        norm: Norm | None,
+        layout: Layout,
+        pairs: Tensor,
+        view: View,
+        seen: list[Tensor] | None = None,
+        asking: Tensor | None = None,
+    ) -> Tensor:
+        """x + attention(norm(x), memory), or with other rows `asking`. A list `seen` is given the weights."""
+        arguments = self.query(x if asking is None else asking, norm), layout, pairs, view, self.width, self.heads
+        if seen is not None:
+            seen.append(attention_weights(*arguments))
+        return self.output(attend(*arguments), residual=x)

@@ -1,52 +1,88 @@
-"""A recurrent decoder that attends to the source (Bahdanau et al. 2015; Luong et al. 2015)."""
+"""The recurrent decoder, with attention (Bahdanau et al. 2015; Luong et al. 2015) or without."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from seqloom.data.batches import Tokens
-from seqloom.kernels.layout import View
+from seqloom.kernels.layout import Layout, gather
 from seqloom.kernels.noise import dropout
-from seqloom.models.attention.multihead import CrossAttention
-from seqloom.models.interfaces import Decoder, Memory
-from seqloom.models.layers import Embedding, Linear, Lstm, Norm
+from seqloom.models.attention.readers import MultiheadReader, Reader
+from seqloom.models.interfaces import Decoded, Decoder, Memory, scan
+from seqloom.models.layers import Embedding, Linear, Norm
 
 
 class State(NamedTuple):
     layers: tuple[tuple[Tensor, Tensor], ...]  # each layer's hidden state and cell
-    source: View
-    memories: list[Tensor]
+    reading: Any  # the attention's state
+    code: Tensor | None  # [B, D], to add to every input
 
 
 class RecurrentDecoder(Decoder):
-    """A first LSTM follows the output so far and asks the attention; the layers above see what it read.
+    """A stack of residual recurrent layers. The source reaches it in up to three ways.
 
-    The context goes up the stack, not back into the first layer's next step. So each layer runs through a
-    whole target before the next begins, and attention for all steps is one operation.
+    Its summary, the code, sets the first state (Sutskever et al. 2014), unless that state is learned. The code
+    can also join every input (Cho et al. 2014). And the first layer can ask an attention. If it asks with its
+    current state, the context goes up the stack, and all steps attend in one operation. If it asks with its
+    previous state, as in Bahdanau et al., the context joins its own input, and steps must go one by one.
     """
 
-    def __init__(self, embedding: Embedding, attention: CrossAttention, layers: int, dropout: float) -> None:
+    recurrent = True
+
+    def __init__(
+        self,
+        embedding: Embedding,
+        layers: nn.ModuleList,
+        norms: nn.ModuleList,
+        attention: Reader | MultiheadReader | None = None,
+        *,
+        learned_start: bool = False,
+        repeat_code: bool = False,
+        ask_previous: bool = False,
+    ) -> None:
         super().__init__()
         width = embedding.width
-        self.embedding, self.attention, self.dropout = embedding, attention, dropout
-        self.bridge = Linear(width, width, bias=True)
-        self.layers = nn.ModuleList(Lstm(width, width) for _ in range(layers))
-        self.norms = nn.ModuleList(Norm(width) for _ in range(layers))
-        self.query_norm, self.norm = Norm(width), Norm(width)
+        self.embedding, self.attention, self.ask_previous = embedding, attention, ask_previous
+        self.bridge = None if learned_start else Linear(width, width, bias=True)
+        self.first_state = nn.Parameter(torch.randn(width)) if learned_start else None
+        self.code = Linear(width, width) if repeat_code else None
+        self.layers: Any = layers
+        self.norms, self.query_norm, self.norm = norms, Norm(width) if attention else None, Norm(width)
 
-    def start(self, memory: Memory, capacity: int) -> State:
-        cell = self.bridge(memory.summary).to(memory.values.dtype)
-        zeros = torch.zeros_like(cell)
-        layers = ((cell.tanh(), cell), *[(zeros, zeros)] * (len(self.layers) - 1))
-        return State(layers, memory.layout.view, [self.attention.pairs(memory.values)])
+    def start(self, memory: Memory, capacity: int, watch: bool) -> State:
+        first: Any = self.bridge(memory.summary) if self.bridge else self.first_state
+        first = first.expand(len(memory.layout), -1).to(memory.values.dtype)
+        zeros = torch.zeros_like(first)
+        layers = (self.layers[0].state_from(first), *[(zeros, zeros)] * (len(self.layers) - 1))
+        return State(
+            layers, self.attention and self.attention.start(memory, watch), self.code and self.code(memory.summary)
+        )
 
-    def forward(self, inputs: Tokens, state: State) -> tuple[Tensor, State]:
-        x, states = self.embedding(inputs.ids), []
-        for depth, (layer, norm, before) in enumerate(zip(self.layers, self.norms, state.layers, strict=True)):
-            out, after = layer(x, inputs.layout, before, norm)
-            x = dropout(out, self.dropout if self.training else 0, x)
-            states.append(after)
-            if depth == 0:
-                x = self.attention(x, self.query_norm, inputs.layout, state.memories[0], state.source)
-        return self.norm(x), state._replace(layers=tuple(states))
+    def forward(self, inputs: Tokens, state: State) -> tuple[Decoded, State]:
+        x, layout, weights = self.embedding(inputs), inputs.layout, ()
+        if state.code is not None:
+            x = x + gather(state.code, layout.owners)
+        if self.ask_previous:
+            padded, (first, reading) = scan(self._step, layout.pad(x), layout.lengths, (state.layers[0], state.reading))
+            x, *weights = map(layout.pack, padded)
+        else:
+            (x, first), reading = self._layer(0, x, layout, state.layers[0]), state.reading
+            if self.attention:
+                x, weights, reading = self.attention.read(x, x, self.query_norm, layout, reading)
+        layers = [first]
+        for depth in range(1, len(self.layers)):
+            x, after = self._layer(depth, x, layout, state.layers[depth])
+            layers.append(after)
+        return Decoded(self.norm(x), tuple(weights)), State(tuple(layers), reading, state.code)
+
+    def _layer(self, depth: int, x: Tensor, layout: Layout, state: Any) -> tuple[Tensor, Any]:
+        out, state = self.layers[depth](x, layout, state, self.norms[depth])
+        return dropout(out, self.embedding.dropout if self.training else 0, x), state
+
+    def _step(self, x: Tensor, state: Any) -> tuple[tuple[Tensor, ...], Any]:
+        (first, reading), layout = state, Layout.singles(len(x))
+        assert self.attention is not None and self.query_norm is not None
+        x, weights, reading = self.attention.read(x, first[0], self.query_norm, layout, reading)
+        x, first = self._layer(0, x, layout, first)
+        return (x, *weights), (first, reading)

@@ -7,37 +7,44 @@ from torch import Tensor, nn
 from seqloom.data.batches import Tokens
 from seqloom.kernels.layout import Pool, View
 from seqloom.models.blocks import Blocks
-from seqloom.models.interfaces import Decoder, Memory
+from seqloom.models.interfaces import Decoded, Decoder, Memory
 from seqloom.models.layers import Embedding
 
 
 class State(NamedTuple):
     past: View  # each hypothesis's rows in the pools
     source: View  # and in the memories
-    pools: list[Pool]  # for each layer, the keys and values of the inputs so far
+    pools: list[Any]  # for each layer, a Pool with the keys and values of the inputs so far
     memories: list[Tensor]  # and those of the sources
+    watch: bool
 
 
 class TransformerDecoder(Decoder):
-    """Layers of masked self-attention, attention to the source, and a feed-forward network."""
+    """Layers of self-attention, attention to the source, and a feed-forward network.
 
-    def __init__(self, embedding: Embedding, blocks: Blocks, layers: int) -> None:
+    If it is not `causal`, self-attention has no mask, and it takes all its inputs in one call.
+    """
+
+    def __init__(self, embedding: Embedding, blocks: Blocks, layers: int, causal: bool = True) -> None:
         super().__init__()
-        self.embedding, self.blocks = embedding, blocks
+        self.embedding, self.blocks, self.causal = embedding, blocks, causal
         self.attentions = nn.ModuleList(blocks.self_attention() for _ in range(layers))
         self.readers: Any = nn.ModuleList(blocks.cross_attention() for _ in range(layers))
         self.feed_forwards = nn.ModuleList(blocks.feed_forward() for _ in range(layers))
         self.norm = blocks.last_norm()
 
-    def start(self, memory: Memory, capacity: int) -> State:
+    def start(self, memory: Memory, capacity: int, watch: bool) -> State:
         memories = [reader.branch.pairs(memory.values) for reader in self.readers]
-        return State(View.empty(len(memory.layout)), memory.layout.view, [Pool(capacity) for _ in memories], memories)
+        pools = [Pool(capacity) if self.causal else None for _ in memories]
+        return State(View.empty(len(memory.layout)), memory.layout.view, pools, memories, watch)
 
-    def forward(self, inputs: Tokens, state: State) -> tuple[Tensor, State]:
-        past, positions = state.past.extend(inputs.layout, state.pools[0].used)
-        x, rotation = self.blocks.embed(self.embedding, inputs.ids, positions)
+    def forward(self, inputs: Tokens, state: State) -> tuple[Decoded, State]:
+        layout = inputs.layout
+        seen: list[Tensor] | None = [] if state.watch else None
+        past, positions = state.past.extend(layout, state.pools[0].used if self.causal else 0)
+        x, rotation = self.blocks.embed(self.embedding, inputs, positions)
         layers = zip(self.attentions, self.readers, self.feed_forwards, state.pools, state.memories, strict=True)
         for attention, reader, feed_forward, pool, memory in layers:
-            x = attention(x, inputs.layout, past, rotation, pool)
-            x = feed_forward(reader(x, inputs.layout, memory, state.source))
-        return self.norm(x), state._replace(past=past)
+            x = attention(x, layout, past, rotation, pool)
+            x = feed_forward(reader(x, layout, memory, state.source, seen))
+        return Decoded(self.norm(x), tuple(seen or ())), state._replace(past=past)

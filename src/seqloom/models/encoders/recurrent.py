@@ -1,4 +1,4 @@
-"""A bidirectional recurrent encoder (Schuster and Paliwal 1997; Bahdanau et al. 2015)."""
+"""The recurrent encoder."""
 
 import torch
 from torch import nn
@@ -6,29 +6,34 @@ from torch import nn
 from seqloom.data.batches import Tokens
 from seqloom.kernels.noise import dropout
 from seqloom.models.interfaces import Memory
-from seqloom.models.layers import Embedding, Lstm, Norm
+from seqloom.models.layers import Embedding, Norm, Recurrent
 
 
 class RecurrentEncoder(nn.Module):
-    """Each layer reads left to right and right to left, with half the width each, and joins the two.
+    """A stack of layers that read left to right. The first `both_ways` of them give half their width to reading
+    right to left, and join the two (Schuster and Paliwal 1997).
 
-    Unlike the papers' layers, these add to their input, which they see normalised: that trains much sooner.
-    The summary is the last state of each direction.
+    Unlike most papers' layers, these add to their input, which they see normalised: that trains much sooner.
+    The summary is the top layer's last state, of each direction.
     """
 
-    def __init__(self, embedding: Embedding, layers: int, dropout: float) -> None:
+    def __init__(self, embedding: Embedding, cell: str, layers: int, both_ways: int, read: bool = True) -> None:
+        """Unless some attention will `read` them, the values are not normalised."""
         super().__init__()
         width = embedding.width
-        self.embedding, self.dropout = embedding, dropout
-        self.forwards = nn.ModuleList(Lstm(width, width // 2) for _ in range(layers))
-        self.backwards = nn.ModuleList(Lstm(width, width // 2, reverse=True) for _ in range(layers))
+        self.embedding = embedding
+        self.forwards = nn.ModuleList(Recurrent(cell, width, width // (1 + (i < both_ways))) for i in range(layers))
+        self.backwards = nn.ModuleList(Recurrent(cell, width, width // 2, reverse=True) for _ in range(both_ways))
         self.norms = nn.ModuleList(Norm(width) for _ in range(layers))
-        self.norm = Norm(width)
+        self.norm = Norm(width) if read else nn.Identity()
 
     def forward(self, source: Tokens) -> Memory:
-        x = self.embedding(source.ids)
-        for ahead, behind, norm in zip(self.forwards, self.backwards, self.norms, strict=True):
+        x = self.embedding(source)
+        for depth, (ahead, norm) in enumerate(zip(self.forwards, self.norms, strict=True)):
             normed = norm(x)
-            (rightward, (last, _)), (leftward, (first, _)) = ahead(normed, source.layout), behind(normed, source.layout)
-            x = dropout(torch.cat([rightward, leftward], 1), self.dropout if self.training else 0, x)
-        return Memory(self.norm(x), source.layout, torch.cat([last, first], 1))
+            out, (summary, _) = ahead(normed, source.layout)
+            if depth < len(self.backwards):
+                leftward, (first, _) = self.backwards[depth](normed, source.layout)
+                out, summary = torch.cat([out, leftward], 1), torch.cat([summary, first], 1)
+            x = dropout(out, self.embedding.dropout if self.training else 0, x)
+        return Memory(self.norm(x), source.layout, summary)

@@ -20,7 +20,7 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, source: Tokens) -> Memory:
         layout = source.layout
-        x, rotation = self.blocks.embed(self.embedding, source.ids, layout.positions)
+        x, rotation = self.blocks.embed(self.embedding, source, layout.positions)
         for attention, feed_forward in zip(self.attentions, self.feed_forwards, strict=True):
             x = feed_forward(attention(x, layout, layout.view, rotation))
         return Memory(self.norm(x), layout)

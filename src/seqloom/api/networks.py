@@ -1,0 +1,50 @@
+"""From saved models to the network that they hold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from seqloom.errors import SeqloomError
+from seqloom.functions import UserFunction, is_custom
+from seqloom.models.ensemble import Ensemble
+from seqloom.models.network import Network
+from seqloom.recipes import find_recipe
+from seqloom.storage.folder import WEIGHTS, Saved
+from seqloom.storage.tensors import damaged
+
+
+def _has_own_match(saved: Saved) -> bool:
+    return is_custom(str(saved.manifest.settings.get("match")))
+
+
+def _load(saved: Saved, match: Any) -> Network:
+    weights, recipe, settings = saved.weights(), find_recipe(saved.manifest.recipe), saved.manifest.settings
+    if match is not None and _has_own_match(saved):
+        if match != settings["match"]:
+            raise SeqloomError(f"{saved.path} was trained with the match {settings['match']}, not {match}. Give that.")
+        settings = settings | {"match": match}
+    network = recipe.build(recipe.parse(settings), saved.codec.vocabulary)
+    if {name: w.shape for name, w in weights.items()} != {name: w.shape for name, w in network.weights().items()}:
+        raise damaged(saved.path / WEIGHTS, "does not fit the model's settings")
+    network.load_weights(weights)
+    return network.eval()
+
+
+def load_network(members: Sequence[Saved], match: UserFunction | None) -> tuple[Network, frozenset[str]]:
+    """One model's network or the ensemble of several, and what it can do."""
+    first, abilities = members[0], [find_recipe(member.manifest.recipe).abilities for member in members]
+    networks = [_load(member, match) for member in members]
+    if match is not None and not any(map(_has_own_match, members)):
+        raise SeqloomError(f"{first.path} has no match function of your own. Leave out --match.")
+    if len(members) == 1:
+        return networks[0], abilities[0] | {"alone"}
+    for member, able in zip(members, abilities, strict=True):
+        cause = None
+        if "stepwise" not in able:
+            cause = "it writes all positions at once, and an ensemble agrees on one token at a time"
+        elif member.manifest.files != first.manifest.files:
+            cause = f"its tokens differ from those of {first.path}. Train all on the same data and tokenizers"
+        elif bool(member.manifest.settings.get("copying")) != bool(first.manifest.settings.get("copying")):
+            cause = f"of it and {first.path}, only one copies, so the other could not follow a copied token"
+        if cause:
+            raise SeqloomError(f"{member.path} cannot join this ensemble: {cause}.")
+    return Ensemble(networks).eval(), frozenset.intersection(*abilities)

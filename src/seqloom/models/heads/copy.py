@@ -1,0 +1,51 @@
+"""Generating or copying (See et al. 2017)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from seqloom.models.heads.head import Head
+from seqloom.models.heads.softmax import SoftmaxHead
+from seqloom.models.interfaces import Decoded
+
+TINY = 1e-30  # stands for "no chance" under a logarithm
+
+
+class CopyHead(Head):
+    """p(w) = g p_vocabulary(w) + (1 - g) sum over the source's positions s that hold w of a_s.
+
+    Any id in the source can be copied, also those beyond the vocabulary that stand for its unseen pieces.
+    """
+
+    def __init__(self, generator: SoftmaxHead) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def log_probs(self, decoded: Decoded) -> Tensor:
+        assert decoded.pointed is not None
+        gate, weights, ids = decoded.pointed
+        generated = (self.generator.log_probs(decoded) + F.logsigmoid(gate)[:, None]).exp()
+        generated = F.pad(generated, (0, max(0, int(ids.max()) + 1 - self.generator.size)))
+        mixed = generated.scatter_add(1, ids, weights * (-gate).sigmoid()[:, None])
+        return (mixed + TINY if mixed.requires_grad else mixed).log()
+
+    def _parts(self, decoded: Decoded, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The labels' log-probabilities by generating and by copying, and the labels as the generator knows them."""
+        assert decoded.pointed is not None
+        gate, weights, ids = decoded.pointed
+        writable = labels < self.generator.size
+        known = labels * writable
+        with torch.no_grad():
+            scores = self.generator.log_probs_of(decoded, known).masked_fill(~writable, -torch.inf)
+        copied = ((weights * (ids == labels[:, None])).sum(1) + TINY).log()
+        return scores + F.logsigmoid(gate), copied + F.logsigmoid(-gate), known
+
+    def log_probs_of(self, decoded: Decoded, labels: Tensor) -> Tensor:
+        return torch.logaddexp(*self._parts(decoded, labels)[:2])
+
+    def weighted_loss(self, decoded: Decoded, labels: Tensor, smoothing: float, weights: Tensor) -> Tensor:
+        """The generator's gradient is its own fused loss, weighted by the chance that it wrote the label."""
+        generated, copied, known = self._parts(decoded, labels)
+        mixed = torch.logaddexp(generated, copied)
+        own = self.generator.loss(decoded, known, smoothing, weights * (generated - mixed).detach().exp())
+        return own - own.detach() - (weights * mixed).sum()

@@ -1,0 +1,54 @@
+"""Random changes to a batch, which a model must learn to see through."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqloom.codecs.vocabulary import FIRST_PIECE
+from seqloom.data.batches import Batch, Pairs, Sequences
+from seqloom.kernels import noise
+from seqloom.kernels.layout import on
+
+Disturbance = Callable[[Batch], Batch]
+
+
+@dataclass(frozen=True)
+class Corruption:
+    """With this `chance`, a decoder input is another token of the batch. The labels stay."""
+
+    chance: float
+
+    def __call__(self, batch: Batch) -> Batch:
+        random, ids = noise.generator(), batch.targets.shifted().ids.astype(np.int64)
+        pieces = ids >= FIRST_PIECE
+        hit = pieces & (random.random(len(ids)) < self.chance)
+        ids[hit] = random.choice(ids[pieces], hit.sum())
+        return batch._replace(inputs=batch.inputs._replace(ids=on(batch.labels, ids)))
+
+
+@dataclass(frozen=True)
+class Disguise:
+    """With this `chance`, a token of a source becomes another one, there and in its target.
+
+    Training has no unseen names, so a model could recall each name instead of copying it. A disguised token can
+    only be copied. Most become a random token of the vocabulary, of this `size`, and the rest an unseen one.
+    """
+
+    chance: float
+    size: int
+
+    def __call__(self, batch: Batch) -> Batch:
+        random, (sources, targets) = noise.generator(), batch.pairs
+        source_keys, target_keys = (side.layout.owners * self.size + side.ids for side in batch.pairs)
+        keys = np.unique(source_keys[sources.ids >= FIRST_PIECE])
+        keys = np.append(keys[random.random(len(keys)) < self.chance], len(sources) * self.size)  # and a sentinel
+        unseen = self.size + keys % self.size
+        masks = np.where(random.random(len(keys)) < 0.2, unseen, random.integers(FIRST_PIECE, self.size, len(keys)))
+
+        def disguised(side: Sequences, own: np.ndarray) -> Sequences:
+            places = np.searchsorted(keys, own)
+            return Sequences(np.where(keys[places] == own, masks[places], side.ids), side.lengths)
+
+        pairs = Pairs(disguised(sources, source_keys), disguised(targets, target_keys))
+        return pairs.batch(batch.labels.device, batch.multiple)
