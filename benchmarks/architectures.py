@@ -8,7 +8,7 @@ Each system has one core. The report and its plots go to runs/architectures.
 import argparse
 import json
 
-from harness import RUNS, machine, multi30k, repeated, seqloom, train_each, verdict
+from harness import RUNS, machine, multi30k, multi30k_flags, repeated, seqloom, train_each, verdict
 
 SYSTEMS = [
     "seq2seq",
@@ -17,7 +17,6 @@ SYSTEMS = [
     "gnmt",
     "transformer",
     *(f"attention-rnn match={match}" for match in ("dot", "cosine", "bilinear", "additive")),
-    "attention-rnn cell=gru",
 ]
 
 
@@ -25,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--minutes", type=float, default=4)
     folder = RUNS / "architectures"
-    common = *multi30k("train"), *repeated("--dev", multi30k("dev")), "--minutes", parser.parse_args().minutes
+    common = *multi30k_flags(), "--minutes", parser.parse_args().minutes
     train_each(folder, dict.fromkeys(SYSTEMS, ()), *common)
     report = *repeated("--recipe", SYSTEMS), *repeated("--test", multi30k("test")), "--threads", 1, "--resume"
     print(f"{machine()}.\n\n{seqloom('compare', *common, *report, '--out', folder).output}")

@@ -14,7 +14,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from harness import RUNS, data_folder, machine, measure, multi30k, print_table, repeated, seqloom, verdict
+from harness import RUNS, data_folder, machine, measure, multi30k_model, print_table, repeated, seqloom, verdict
 
 TARGET_SPEED, TARGET_BLEU_LOSS = 1000, 0.3
 REPEATS = 5
@@ -66,16 +66,12 @@ def main() -> None:
     parser.add_argument("model", nargs="?", type=Path)
     parser.add_argument("--library", action="store_true", help="only time the library, and print JSON")
     options, data = parser.parse_args(), data_folder() / "multi30k"
-    folder = options.model or RUNS / "decoding"
+    size = repeated("--set", ["width=128", "encoder_layers=3", "decoder_layers=2", "feed_forward=512"])
+    folder = options.model or multi30k_model("decoding", *size, "--minutes", 3)
     if options.library:
         time_library(folder, data)
         return
     RUNS.mkdir(exist_ok=True)
-    if not options.model and not folder.exists():
-        size = repeated("--set", ["width=128", "encoder_layers=3", "decoder_layers=2", "feed_forward=512"])
-        seqloom(
-            "train", *multi30k("train"), *repeated("--dev", multi30k("dev")), *size, "--minutes", 3, "--out", folder
-        )
     rows = [json.loads(line) for line in measure(sys.executable, __file__, folder, "--library").output.splitlines()]
     settings = json.loads((folder / "model.json").read_text(encoding="utf-8"))["settings"]
     print(f"{machine()}.\nWidth {settings['width']}, {settings['encoder_layers']}+{settings['decoder_layers']} layers.")

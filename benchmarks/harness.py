@@ -51,6 +51,17 @@ def repeated(flag: str, values: Sequence[object]) -> list[object]:
     return [part for value in values for part in (flag, value)]
 
 
+def multi30k_flags() -> list[object]:
+    return [*multi30k("train"), *repeated("--dev", multi30k("dev"))]
+
+
+def multi30k_model(name: str, *flags: object) -> Path:
+    """runs/NAME, trained on all cores if no earlier benchmark has left it there."""
+    if not (RUNS / name).exists():
+        seqloom("train", *multi30k_flags(), *flags, "--out", RUNS / name)
+    return RUNS / name
+
+
 def train_each(folder: Path, systems: dict[str, Sequence[object]], *common: object) -> list[Path]:
     """Train each system, such as "gnmt cell=gru", with its own flags: two at a time, on one core each.
 

@@ -35,7 +35,7 @@ def test_names_and_numbers_never_seen_come_through_the_beam(tmp_path, recipe, se
     rows = [(f"I am {name}.", f"Hi {name}!") for name in names]
     settings = TINY | {"dropout": 0, "batch_tokens": 768, "source_tokenizer": "characters"} | settings
     model = seqloom.train(rows, tmp_path, recipe=recipe, steps=250, settings=settings, quiet=True, device="cpu")
-    unseen = ["Zoë", "李白", "b47"]
+    unseen = ["Zoë", "李白", "b47", "10001"]
     predictions = model.predict([f"I am {name}." for name in unseen], nbest=5)
     assert [p.output for p in predictions] == [f"Hi {name}!" for name in unseen]
     assert predictions[1].unknown == ("李", "白")

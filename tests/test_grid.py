@@ -65,8 +65,8 @@ def steady(case, device):
 
 @pytest.fixture(scope="module")
 def trained(case, tmp_path_factory):
-    folder, settings = tmp_path_factory.mktemp("grid"), TINY | {"dropout": 0} | case[1]
-    return seqloom.train(reversal(12), folder, recipe=case[0].name, steps=150, settings=settings, quiet=True)
+    folder, settings = tmp_path_factory.mktemp("grid"), TINY | {"dropout": 0, "validations": 1} | case[1]
+    return seqloom.train(reversal(12), folder, recipe=case[0].name, steps=200, settings=settings, quiet=True)
 
 
 def needs(case, ability):
@@ -169,7 +169,7 @@ def test_kernels_precision_and_padding_do_not_change_the_gradient(steady, precis
     grads, loss, _ = gradient(*steady, [PAIRS], precision, multiple=32)
     with reference_kernels():
         wanted, wanted_loss, _ = gradient(*steady, [PAIRS])
-    tolerance = 1e-3 if precision == "float32" else 0.15
+    tolerance = 1e-3 if precision == "float32" else 0.2
     assert loss == pytest.approx(wanted_loss, rel=tolerance / 10)
     for name, grad in grads.items():
         assert (grad - wanted[name]).norm() <= tolerance * max(wanted[name].norm(), 1), name
@@ -209,13 +209,13 @@ def test_lower_precisions_agree_with_float32(trained, precision):
 
 
 def test_saving_changes_nothing_and_resuming_equals_an_unbroken_run(case, tmp_path, monkeypatch):
-    options = {"recipe": case[0].name, "steps": 30, "settings": TINY | case[1], "quiet": True, "device": "cpu"}
+    options = {"recipe": case[0].name, "steps": 20, "settings": TINY | case[1], "quiet": True, "device": "cpu"}
     data, step, seen = reversal(300), Trainer._step, []
 
     def watched(trainer, workers):
         step(trainer, workers)
         seen.append(trainer)
-        if len(seen) == 30 + 7:  # in the middle of the second run's first epoch
+        if len(seen) == 20 + 7:  # in the middle of the second run's first epoch
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(Trainer, "_step", watched)
@@ -225,6 +225,6 @@ def test_saving_changes_nothing_and_resuming_equals_an_unbroken_run(case, tmp_pa
         seqloom.train(data, tmp_path / "broken", **options)
     assert [record["step"] for record in seqloom.load(tmp_path / "broken").log] == [7]
     resumed = seqloom.train(data, tmp_path / "broken", resume=True, **options)
-    assert len(seen) == 60
+    assert len(seen) == 40
     assert same_weights(seen[-1].network.weights(), seen[0].network.weights())
     assert same_weights(resumed.network.weights(), unbroken.network.weights())

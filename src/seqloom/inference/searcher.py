@@ -94,7 +94,7 @@ def fill_slots(network: ParallelNetwork, jobs: Jobs, decoding: Decoding, watch: 
         margins, scale = np.where(layout.positions + 1 < wanted[layout.owners], 1, -1), 1
     read = parallel.collapsed if isinstance(slots, Ctc) else parallel.up_to_the_end
     pieces = zip(*(np.split(x, layout.offsets[1:-1]) for x in (words[:, 0], margins)), strict=True)
-    found = [Hypothesis(tokens, 0, 0, finished) for tokens, finished in (read(*piece, scale) for piece in pieces)]
+    found = [Hypothesis(tokens, 0, 0, finished) for tokens, finished in (read(w, m, scale) for w, m in pieces)]
     outputs = Sequences.of(h.written(END) for h in found)
     scores = zip(
         found, slots.log_likelihood(log_probs, filled, outputs).tolist(), outputs.lengths.tolist(), strict=True

@@ -56,7 +56,8 @@ def _families(texts: Iterable[str]) -> list[str]:
     """Fonts that between them have the texts' characters, as far as this machine has any."""
     from matplotlib.font_manager import get_font
 
-    missing, families = {"a", *"".join(map(label, texts))}, []
+    missing = {"a", *"".join(map(label, texts))}
+    families: list[str] = []
     for family, file in _font_files():
         if found := {character for character in missing if get_font(file).get_char_index(ord(character))}:
             missing, families = missing - found, [*families, family]

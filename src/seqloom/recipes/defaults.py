@@ -15,7 +15,7 @@ from seqloom.training.methods import Methods
 SEEN_PER_WEIGHT = 4  # with fewer tokens than this, a smaller model gets further in the same time
 WEIGHTS_PER_TOKEN = 5  # of the data: more weights than this only memorise it
 OVERHEAD = 340_000  # what a token costs beside its products, as if it passed through this many more weights
-REWARD_CAUTION = 20  # a reward's gradient is so noisy that it needs this much lower a rate
+REWARD_CAUTION = 100  # a reward's gradient is so noisy that it needs this much lower a rate, and twice the batch
 START_UP = 6  # seconds
 
 
@@ -73,7 +73,7 @@ def choose_settings(
     steps = budget.steps or seen / min(batch, work.tokens)
     rate = 0.015 * (128 / settings.width) ** 0.5 * min(1, 600 / steps) ** 0.25
     if fine_tuning and settings.objective != "likelihood":
-        rate /= REWARD_CAUTION
+        rate, batch = rate / REWARD_CAUTION, 2 * batch
     rest = {
         "batch_tokens": batch,
         "dropout": round(_clamp(0.05 * math.log2(seen / work.tokens / 2.5), 0, 0.3), 2),

@@ -103,8 +103,8 @@ def assemble_seq2seq(s: Seq2seqSettings, vocabulary: Vocabulary) -> Network:
 
 def assemble_attending(s: AttentionRnnSettings, vocabulary: Vocabulary) -> Network:
     embedding = Embedding(vocabulary.size, s.width, s.dropout)
-    options = {"learned_start": s.start == "learned", "ask_previous": s.query == "previous"}
-    decoder = RecurrentDecoder(embedding, *s.stack(), s.reader(), **options)
+    learned, previous = s.start == "learned", s.query == "previous"
+    decoder = RecurrentDecoder(embedding, *s.stack(), s.reader(), learned_start=learned, ask_previous=previous)
     return join(s, vocabulary, embedding, s.encoder(embedding), decoder)
 
 
@@ -132,7 +132,11 @@ SEQ2SEQ = Recipe(
     complete=complete_seq2seq,
     weights=weights,
     abilities=frozenset({"stepwise", "conditioned", "discrete"}),
-    variants=[{"code": "once", "cell": "gru", "shared": True, "encoder_layers": 2}],
+    variants=[
+        {"code": "once", "cell": "gru", "shared": True, "encoder_layers": 2},
+        {"objective": "mixer", "reward": "edit", "likelihood_weight": 1, "samples": 1},
+        {"objective": "self-critical", "reward": "chrf", "likelihood_weight": 1, "samples": 1},
+    ],
 )
 ATTENTION_RNN = Recipe(
     name="attention-rnn",
@@ -147,8 +151,8 @@ ATTENTION_RNN = Recipe(
         {"match": "cosine", "attention": "local-monotonic", "window": 2, "cell": "gru", "feed": "sample"},
         {"match": "bilinear", "attention": "local-predicted", "window": 3, "feed": "distribution"},
         {"attention": "location", "query": "previous", "guided_attention": 1},
-        {"attention": "monotonic", "objective": "self-critical", "likelihood_weight": 1, "samples": 1},
-        {"copying": True, "query": "previous", "objective": "mixer", "likelihood_weight": 1, "samples": 1},
+        {"attention": "monotonic"},
+        {"copying": True, "heads": 2},
     ],
 )
 GNMT = replace(

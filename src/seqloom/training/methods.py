@@ -27,7 +27,7 @@ class Methods(Settings):
         0.0, "Weight of the cost of looking at a token twice", given="copying", fixed=True, ge=0
     )
     disguise: float = attending(
-        0.1, "Chance of disguising a source token, to teach copying", given="copying", ge=0, lt=1
+        0.2, "Chance of disguising a source token, to teach copying", given="copying", ge=0, lt=1
     )
 
     feed: Literal["reference", "sample", "best", "distribution"] = stepwise(

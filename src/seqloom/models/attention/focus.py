@@ -19,6 +19,7 @@ NEVER = -1e4  # the logarithm of "no chance". Minus infinity would turn gradient
 class Keys(NamedTuple):
     vectors: Tensor  # [B, S, size]
     mask: Tensor  # [B, S]
+    bonus: Tensor | float = 0.0  # [B, T, S], for a pointer: added to the scores of `Global` and `Covering`
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
@@ -44,7 +45,7 @@ class Global(nn.Module):
         return None
 
     def forward(self, queries: Tensor, lengths: np.ndarray, keys: Keys, state: Any) -> tuple[Tensor, Any]:
-        return masked_softmax(self.match(queries, keys.vectors), keys.mask[:, None]), state
+        return masked_softmax(self.match(queries, keys.vectors) + keys.bonus, keys.mask[:, None]), state
 
 
 class Local(Global):
@@ -151,5 +152,5 @@ class Covering(Global):
             weights = masked_softmax(scores + self.weight * coverage, keys.mask)
             return (weights,), coverage + weights
 
-        (weights,), state = scan(step, self.match(queries, keys.vectors), lengths, state)
+        (weights,), state = scan(step, self.match(queries, keys.vectors) + keys.bonus, lengths, state)
         return weights, state

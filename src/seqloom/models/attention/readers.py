@@ -29,10 +29,13 @@ class Reader(nn.Module):
         keys = Keys(layout.pad(self.focus.match.keys(memory.values)), mask)
         return Reading(keys, layout.pad(memory.values), self.focus.start(mask))
 
-    def context(self, queries: Tensor, layout: Layout, state: Reading) -> tuple[Tensor, Tensor, Reading]:
-        """Contexts [N, D], weights [N, S] and the next state."""
+    def context(
+        self, queries: Tensor, layout: Layout, state: Reading, bonus: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Reading]:
+        """Contexts [N, D], weights [N, S] and the next state. `bonus` [N, S] is added to the scores."""
+        keys = state.keys if bonus is None else state.keys._replace(bonus=layout.pad(bonus))
         queries = layout.pad(self.focus.match.asking(queries))
-        weights, focus = self.focus(queries, layout.lengths, state.keys, state.focus)
+        weights, focus = self.focus(queries, layout.lengths, keys, state.focus)
         return layout.pack(weights @ state.values), layout.pack(weights), state._replace(focus=focus)
 
     def read(

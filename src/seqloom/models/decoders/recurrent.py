@@ -1,5 +1,6 @@
 """The recurrent decoder, with attention (Bahdanau et al. 2015; Luong et al. 2015) or without."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -47,20 +48,23 @@ class RecurrentDecoder(Decoder):
         self.bridge = None if learned_start else Linear(width, width, bias=True)
         self.first_state = nn.Parameter(torch.randn(width)) if learned_start else None
         self.code = Linear(width, width) if repeat_code else None
+        # Cells write within 1 of zero, too little to drown the input token, which a tied output layer would repeat.
+        self.output = nn.Identity() if attention else Linear(width, width)
         self.layers: Any = layers
-        self.norms, self.query_norm, self.norm = norms, Norm(width) if attention else None, Norm(width)
+        self.query_norm: Any = Norm(width) if attention else None
+        self.norms, self.norm = norms, Norm(width)
 
     def start(self, memory: Memory, capacity: int, watch: bool) -> State:
         first: Any = self.bridge(memory.summary) if self.bridge else self.first_state
         first = first.expand(len(memory.layout), -1).to(memory.values.dtype)
         zeros = torch.zeros_like(first)
         layers = (self.layers[0].state_from(first), *[(zeros, zeros)] * (len(self.layers) - 1))
-        return State(
-            layers, self.attention and self.attention.start(memory, watch), self.code and self.code(memory.summary)
-        )
+        reading = self.attention.start(memory, watch) if self.attention else None
+        return State(layers, reading, self.code(memory.summary) if self.code else None)
 
     def forward(self, inputs: Tokens, state: State) -> tuple[Decoded, State]:
-        x, layout, weights = self.embedding(inputs), inputs.layout, ()
+        x, layout = self.embedding(inputs), inputs.layout
+        weights: Sequence[Tensor] = ()
         if state.code is not None:
             x = x + gather(state.code, layout.owners)
         if self.ask_previous:
@@ -74,7 +78,7 @@ class RecurrentDecoder(Decoder):
         for depth in range(1, len(self.layers)):
             x, after = self._layer(depth, x, layout, state.layers[depth])
             layers.append(after)
-        return Decoded(self.norm(x), tuple(weights)), State(tuple(layers), reading, state.code)
+        return Decoded(self.norm(self.output(x)), tuple(weights)), State(tuple(layers), reading, state.code)
 
     def _layer(self, depth: int, x: Tensor, layout: Layout, state: Any) -> tuple[Tensor, Any]:
         out, state = self.layers[depth](x, layout, state, self.norms[depth])
@@ -82,7 +86,7 @@ class RecurrentDecoder(Decoder):
 
     def _step(self, x: Tensor, state: Any) -> tuple[tuple[Tensor, ...], Any]:
         (first, reading), layout = state, Layout.singles(len(x))
-        assert self.attention is not None and self.query_norm is not None
+        assert self.attention is not None
         x, weights, reading = self.attention.read(x, first[0], self.query_norm, layout, reading)
         x, first = self._layer(0, x, layout, first)
         return (x, *weights), (first, reading)

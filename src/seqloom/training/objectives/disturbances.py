@@ -29,7 +29,7 @@ class Corruption:
 
 @dataclass(frozen=True)
 class Disguise:
-    """With this `chance`, a token of a source becomes another one, there and in its target.
+    """With this `chance`, a token that a source and its target share becomes another one in both.
 
     Training has no unseen names, so a model could recall each name instead of copying it. A disguised token can
     only be copied. Most become a random token of the vocabulary, of this `size`, and the rest an unseen one.
@@ -41,7 +41,7 @@ class Disguise:
     def __call__(self, batch: Batch) -> Batch:
         random, (sources, targets) = noise.generator(), batch.pairs
         source_keys, target_keys = (side.layout.owners * self.size + side.ids for side in batch.pairs)
-        keys = np.unique(source_keys[sources.ids >= FIRST_PIECE])
+        keys = np.intersect1d(source_keys[sources.ids >= FIRST_PIECE], target_keys)
         keys = np.append(keys[random.random(len(keys)) < self.chance], len(sources) * self.size)  # and a sentinel
         unseen = self.size + keys % self.size
         masks = np.where(random.random(len(keys)) < 0.2, unseen, random.integers(FIRST_PIECE, self.size, len(keys)))

@@ -35,6 +35,6 @@ class Glancing(Objective):
             chances = self.share * (1 - progress / 2) * np.bincount(layout.owners, wrong) / layout.lengths
             shown = labels * (noise.generator().random(layout.size) < chances[layout.owners])
         counted = network.slots.fit(layout, targets) & (np.arange(len(layout)) < len(batch.pairs.targets))
-        masks = (on(batch.labels, mask.astype(np.float32)) for mask in (counted, shown == 0))
+        sequences, rows = (on(batch.labels, mask.astype(np.float32)) for mask in (counted, shown == 0))
         filled = network.fill(memory, state, layout, shown)
-        return network.slots.loss(network.head, filled, targets, *masks, self.smoothing), batch.size
+        return network.slots.loss(network.head, filled, targets, sequences, rows, self.smoothing), batch.size
