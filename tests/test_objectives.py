@@ -102,7 +102,7 @@ def test_corruption_changes_inputs_only_and_a_disguise_changes_both_sides_alike(
     sequences = random_pairs([30] * 30, [1] * 30).sources
     batch = Pairs(sequences, sequences).batch(CPU, 32)
     with noise.seeded(0):
-        corrupted, disguised = Corruption(0.3)(batch), Disguise(0.3, 25)(batch)
+        corrupted, disguised = Corruption(0.3, 25)(batch), Disguise(0.3, 25)(batch)
     changed = corrupted.inputs.ids != batch.inputs.ids
     assert float(changed.float().mean()) == pytest.approx(0.27, abs=0.04)
     assert torch.equal(corrupted.labels, batch.labels)

@@ -38,12 +38,12 @@ class NatSettings(TransformerSettings):
 
 def assemble(s: NatSettings, vocabulary: Vocabulary) -> ParallelNetwork:
     embedding = Embedding(vocabulary.size, s.width, s.dropout)
-    kinds = {"ctc": Ctc, "end": Slots}
+    kinds, size = {"ctc": Ctc, "end": Slots}, (s.stretch, 2 * s.max_length)  # enough for any target, under CTC too
     return ParallelNetwork(
         TransformerEncoder(embedding, s.blocks(), s.encoder_layers),
         TransformerDecoder(embedding, s.blocks(), s.decoder_layers, causal=False),
         SoftmaxHead(embedding, vocabulary.output_size),
-        kinds[s.length](s.stretch) if s.length in kinds else PredictedLength(s.stretch, s.width),
+        kinds[s.length](*size) if s.length in kinds else PredictedLength(*size, s.width),
     )
 
 

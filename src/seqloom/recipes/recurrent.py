@@ -152,7 +152,7 @@ ATTENTION_RNN = Recipe(
         {"match": "bilinear", "attention": "local-predicted", "window": 3, "feed": "distribution"},
         {"attention": "location", "query": "previous", "guided_attention": 1},
         {"attention": "monotonic"},
-        {"copying": True, "heads": 2},
+        {"copying": True, "feed": "best", "corruption": 0.02},
     ],
 )
 GNMT = replace(

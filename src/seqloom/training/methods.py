@@ -102,7 +102,7 @@ class Methods(Settings):
         if self.copying and self.disguise:
             disturbances.append(Disguise(self.disguise, codec.vocabulary.size))
         if self.corruption:
-            disturbances.append(Corruption(self.corruption))
+            disturbances.append(Corruption(self.corruption, codec.vocabulary.output_size))
         costs: list[tuple[float, penalties.Penalty]] = [
             (self.attention_regulariser, partial(penalties.regulariser, target=self.regulariser_target)),
             (self.guided_attention, partial(penalties.guided, width=self.guided_width)),

@@ -35,15 +35,15 @@ def _in_order(layout: Layout, targets: Sequences) -> np.ndarray:
 
 
 class Slots(nn.Module):
-    """There are `stretch` slots for each source token. Slot t writes token t, and the first end symbol ends it."""
+    """`stretch` slots for each source token, up to `most`. Slot t writes token t; the first end symbol ends it."""
 
-    def __init__(self, stretch: float) -> None:
+    def __init__(self, stretch: float, most: int) -> None:
         super().__init__()
-        self.stretch = stretch
+        self.stretch, self.most = stretch, most
 
     def count(self, memory: Memory, targets: Sequences | None = None) -> np.ndarray:
         """[B]: the number of slots. `targets` are given in training and scoring only."""
-        return np.ceil(self.stretch * memory.layout.lengths).astype(np.int64)
+        return np.ceil(self.stretch * memory.layout.lengths).clip(max=self.most).astype(np.int64)
 
     def fit(self, layout: Layout, targets: Sequences) -> np.ndarray:
         """[B]: whether the slots can spell the target."""
@@ -73,8 +73,8 @@ class PredictedLength(Slots):
     Each source token has a fertility, and log(length) is logistic around the logarithm of their sum.
     """
 
-    def __init__(self, stretch: float, width: int) -> None:
-        super().__init__(stretch)
+    def __init__(self, stretch: float, most: int, width: int) -> None:
+        super().__init__(stretch, most)
         self.fertility, self.spread = nn.Parameter(torch.zeros(width)), nn.Parameter(torch.zeros(1))
 
     def centres(self, memory: Memory) -> Tensor:
@@ -84,7 +84,7 @@ class PredictedLength(Slots):
     def count(self, memory: Memory, targets: Sequences | None = None) -> np.ndarray:
         if targets is not None:
             return targets.lengths.copy()
-        return self.centres(memory).exp().nan_to_num(2, 2).round().clamp(2, 2**30).long().numpy(force=True)
+        return self.centres(memory).exp().nan_to_num(2, 2).round().clamp(2, self.most).long().numpy(force=True)
 
     def _length_scores(self, filled: Filled) -> Tensor:
         centres, scale = self.centres(filled.memory), (self.spread * 10).exp() * 0.2

@@ -15,13 +15,17 @@ Disturbance = Callable[[Batch], Batch]
 
 @dataclass(frozen=True)
 class Corruption:
-    """With this `chance`, a decoder input is another token of the batch. The labels stay."""
+    """With this `chance`, a decoder input is another token of the batch, from the `size` that can be generated.
+
+    The labels stay.
+    """
 
     chance: float
+    size: int
 
     def __call__(self, batch: Batch) -> Batch:
         random, ids = noise.generator(), batch.targets.shifted().ids.astype(np.int64)
-        pieces = ids >= FIRST_PIECE
+        pieces = (ids >= FIRST_PIECE) & (ids < self.size)
         hit = pieces & (random.random(len(ids)) < self.chance)
         ids[hit] = random.choice(ids[pieces], hit.sum())
         return batch._replace(inputs=batch.inputs._replace(ids=on(batch.labels, ids)))
