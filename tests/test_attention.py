@@ -65,7 +65,12 @@ def test_each_match_is_its_equation(name):
         "dot": lambda: query @ key / 4,
         "cosine": lambda: 4 * F.cosine_similarity(query, key, 0),
         "bilinear": lambda: query @ match.keys.weight @ key / 4,
-        "additive": lambda: match.output @ (match.asking.weight @ query + match.keys.weight @ key).tanh(),
+        "additive": lambda: (
+            match.output
+            @ sum(
+                F.layer_norm(side[0].weight @ x, [16]) for side, x in ((match.asking, query), (match.keys, key))
+            ).tanh()
+        ),
     }[name]()
     found = match(match.asking(query[None])[None], match.keys(key[None])[None])
     torch.testing.assert_close(found[0, 0, 0], wanted, atol=1e-5, rtol=1e-4)

@@ -253,3 +253,9 @@ def test_size_and_regularisation_grow_with_data_and_budget(recipe):
     assert choose(10**6, 1).width < choose(10**6, 60).width < choose(10**8, 10**5).width
     assert choose(10**3, 60).width < choose(10**6, 60).width
     assert choose(10**8, None).dropout < choose(10**6, 10).dropout < choose(10**4, 10).dropout
+
+
+def test_a_saved_model_does_not_depend_on_later_defaults(train, monkeypatch):
+    path = train().path
+    monkeypatch.setattr(RECIPES["transformer"].settings.model_fields["disguise"], "default", 0.5)
+    assert seqloom.load(path).settings["disguise"] == 0.2

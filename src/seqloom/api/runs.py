@@ -47,6 +47,7 @@ def new_run(request: Request, material: Material, init: Saved | None) -> Trainer
     if init:
         given = inherited_settings(recipe, given, init)
     early = recipe.parse(given)
+    recipe.refuse_idle(early, request.given)
     if early.objective not in ("likelihood", "mixer") and not init and not early.likelihood_weight:
         raise SeqloomError(
             f"objective={early.objective} cannot start from nothing: a new model's outputs earn no reward. "

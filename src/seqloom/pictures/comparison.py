@@ -106,7 +106,13 @@ class Comparison:
             }
             for axes, (title, values) in zip(panels, speeds.items(), strict=True):
                 axes.bar_label(axes.barh(range(len(values)), values, color=ACCENT), fmt="{:,.0f}", padding=3, color=INK)
-                axes.set(xlabel=title, yticks=range(len(values)), yticklabels=self._names, xlim=(0, 1.2 * max(values)))
+                axes.set(
+                    xlabel=title,
+                    xticks=[],
+                    yticks=range(len(values)),
+                    yticklabels=self._names,
+                    xlim=(0, 1.2 * max(values)),
+                )
             panels[0].invert_yaxis()
             return render(figure, "png")
 

@@ -1,6 +1,6 @@
 """What a recipe declares."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,7 +50,7 @@ class Recipe:
     def parse(self, values: Mapping[str, Any]) -> Methods:
         """Check settings that a user or a file gave. Text is converted to each setting's type."""
         try:
-            settings = self.settings.model_validate(dict(values))
+            return self.settings.model_validate(dict(values))
         except ValidationError as error:
             problem = error.errors()[0]
             if not problem["loc"]:
@@ -61,10 +61,14 @@ class Recipe:
             raise SeqloomError(
                 f"Setting {name}={problem['input']!r}: {problem['msg']}. `seqloom recipes {self.name}` explains it."
             ) from None
-        for name in filter(settings.changed, self.settings.model_fields):
+
+    def refuse_idle(self, settings: Methods, asked: Iterable[str]) -> None:
+        """Refuse settings that a user `asked` for in vain. Saved ones are never judged so: defaults may change."""
+        for name in filter(settings.changed, asked):
             if need := self.lacks(name):
                 raise SeqloomError(f"Setting {name} cannot work with {self.name}, which {LACKING[need]}. Change one.")
-        return settings
+            if missing := settings.missing_for(name):
+                raise SeqloomError(f"Setting {name} has no effect here: it needs {missing}. Set that too, or drop it.")
 
     def fixed_names(self) -> list[str]:
         """The settings that saved weights depend on."""

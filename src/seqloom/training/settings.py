@@ -72,19 +72,21 @@ class Settings(BaseModel):
         return bool(getattr(self, name) != type(self).model_fields[name].default)
 
     @model_validator(mode="after")
-    def every_change_has_an_effect(self) -> Self:
-        for name in filter(self.changed, type(self).model_fields):
-            value, traits = getattr(self, name), self.traits(name)
-            if traits.functions and not (isinstance(value, str) and (value in traits.functions or is_custom(value))):
+    def functions_are_known(self) -> Self:
+        for name, value in self:
+            known = self.traits(name).functions
+            if known and value is not None and not (isinstance(value, str) and (value in known or is_custom(value))):
                 raise unknown(name, str(value), self.choices(name))
-            other, _, values = traits.given.partition("=")
-            if other and not (getattr(self, other) in values.split(",") if values else self._is_on(other)):
-                wanted = traits.given.replace(",", " or ") if values else f"another {other} than {getattr(self, other)}"
-                raise ValueError(
-                    f"Setting {name} has no effect here: it needs {wanted}. Set that too, or leave it out."
-                )
         return self
 
-    def _is_on(self, name: str) -> bool:
-        value = getattr(self, name)
-        return self.changed(name) if isinstance(value, str) else bool(value)
+    def missing_for(self, name: str) -> str | None:
+        """What else would have to be set for this setting to have an effect, if anything."""
+        given = self.traits(name).given
+        other, _, values = given.partition("=")
+        if not given:
+            return None
+        value = getattr(self, other)
+        if values:
+            return None if value in values.split(",") else given.replace(",", " or ")
+        on = self.changed(other) if isinstance(value, str) else value
+        return None if on else f"another {other} than {str(value).lower()}"

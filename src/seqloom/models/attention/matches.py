@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from seqloom.errors import SeqloomError
 from seqloom.kernels.additive import additive_scores
-from seqloom.models.layers import Linear
+from seqloom.models.layers import Linear, Norm
 
 
 class Match(nn.Module):
@@ -52,11 +52,14 @@ class Cosine(Match):
 
 
 class Additive(Match):
-    """v . tanh(W q + U k + b) (Bahdanau et al. 2015). It works on every pair, so its hidden layer is kept narrow."""
+    """v . tanh(norm(W q) + norm(U k)) (Bahdanau et al. 2015). It works on every pair, so its hidden layer is narrow.
+
+    The paper has no norms. Without them, training at these rates soon leaves most of the tanh saturated.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__(min(width, 64))
-        self.asking, self.keys = Linear(width, self.size), Linear(width, self.size, bias=True)
+        self.asking, self.keys = (nn.Sequential(Linear(width, self.size), Norm(self.size)) for _ in range(2))
         self.output = nn.Parameter(torch.randn(self.size) * self.size**-0.5)
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
