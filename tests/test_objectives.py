@@ -142,8 +142,6 @@ def test_the_policy_gradient_is_that_of_full_enumeration(options):
     space = Space()
     expected = (space.scores().softmax(0) * space.rewards).sum()
     wanted, objective = space.gradient(-expected), PolicyGradient(space.judge, 20, 32, **options)
-    if objective.baseline is not None:
-        objective.baseline.data[0] = expected.item()
     found, loss = space.found(objective, 1000)
     assert (found - wanted).norm() < 0.1 * wanted.norm()
     assert loss == pytest.approx(1 - expected.item(), abs=0.01)
@@ -177,7 +175,7 @@ def test_fine_tuning_raises_a_users_reward(model, pairs, tmp_path, objective):
     before, after = (
         np.mean([len(p.output) for p in m.predict([s for s, _ in pairs[:99]], beam=1)]) for m in (model, tuned)
     )
-    assert after < (0.97 if objective == "mixer" else 0.8) * before  # MIXER spends half its run on the references
+    assert after < (0.97 if objective == "mixer" else 0.8) * before  # MIXER spends part of its run on the references
 
 
 @pytest.mark.parametrize(

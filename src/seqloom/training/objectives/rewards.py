@@ -66,9 +66,10 @@ def _reporting(loss: Tensor, reward: float, batch: Batch) -> tuple[Tensor, int]:
 class PolicyGradient(Objective):
     """REINFORCE (Williams 1992): the gradient of the expected reward is E[(r - b) grad log p(y)], for any baseline b.
 
-    A learned baseline is a linear function of each step's features (Ranzato et al. 2016). The self-critical one is
-    the reward of the greedy output (Rennie et al. 2017). MIXER (Ranzato et al.) forces a prefix of the reference,
-    which learns by cross-entropy, and samples the rest; the boundary moves to the start in the first half of the run.
+    A learned baseline is a linear function of each step's features (Ranzato et al. 2016), here on top of the batch's
+    mean reward, which it would take a whole fine-tuning run to learn. The self-critical one is the reward of the
+    greedy output (Rennie et al. 2017). MIXER (Ranzato et al.) forces a prefix of the reference, which learns by
+    cross-entropy, and samples the rest; the boundary moves to the start in the first quarter of the run.
     """
 
     def __init__(
@@ -82,7 +83,7 @@ class PolicyGradient(Objective):
         targets, limits = batch.pairs.targets, self.judge.limits_for(batch)
         sources = np.arange(len(targets))
         owners = sources.repeat(self.samples)
-        given = (targets.lengths * max(0, 1 - 2 * progress) * self.mixer).astype(np.int64)
+        given = (targets.lengths * max(0, 1 - 4 * progress) * self.mixer).astype(np.int64)
         forced = forced_table([ids[:count] for ids, count in zip(targets.lists(), given, strict=True)])[owners]
         with rolling(network) as frozen:
             sampler = Sampler(limits[owners], END, fresh_keys(len(owners)), constraints=Constraints(forced))
@@ -97,7 +98,7 @@ class PolicyGradient(Objective):
         else:
             features = decoded.features.detach().float()
             expected = (features * self.baseline[1:]).sum(1) + self.baseline[0]
-            errors = (_by_row(own, rewards) - expected) * real * ~in_prefix
+            errors = (_by_row(own, rewards - rewards.mean()) - expected) * real * ~in_prefix
             advantages, fitting = errors.detach(), errors.square().sum()
         loss = network.head.loss(decoded, own.labels, 0.0, torch.where(in_prefix, real, advantages)) + fitting
         return _reporting(loss / self.samples, rewards.mean(), batch)
