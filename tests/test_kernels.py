@@ -15,7 +15,7 @@ from seqloom.kernels.layout import Layout, View
 from seqloom.kernels.linear import PackedWeight, linear
 from seqloom.kernels.positions import Rotation
 from seqloom.kernels.recurrence import GATES, recur
-from seqloom.kernels.softmax import best_of, cross_entropy, top_k
+from seqloom.kernels.softmax import best_of, cross_entropy, log_softmax, top_k
 
 PRECISIONS = pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 
@@ -159,12 +159,13 @@ def test_fused_cross_entropy(precision, size, smoothing):
 
 
 @pytest.mark.parametrize(("size", "k"), [(9, 5), (32, 1), (500, 5), (3001, 40)])
-def test_fused_top_k(size, k):
+def test_fused_top_k_and_log_softmax(size, k):
     x, weight = torch.randn(53, 32), torch.randn(size, 32)
     weight[:4] *= 3  # the ids that may not be written would often win
     (scores, ids), (wanted_scores, wanted_ids) = top_k(x, PackedWeight(weight), k, 4), top_k(x, weight, k, 4)
     assert (ids == wanted_ids).all()
     np.testing.assert_allclose(scores, wanted_scores, atol=1e-4)
+    assert_close(log_softmax(x, PackedWeight(weight)), log_softmax(x, weight))
 
 
 @PRECISIONS

@@ -85,8 +85,10 @@ class Predictor:
     ) -> Jobs:
         """Job n is draw n % draws of source n // draws. A source's jobs must stand together."""
         indices, draw = np.divmod(numbers, decoding.draws)
-        fresh = np.diff(indices, prepend=-1) != 0
-        keys = branch(branch(branch(np.array([decoding.seed], np.uint64), 0), first + indices), draw)
+        fresh = np.append(True, indices[1:] != indices[:-1])
+        keys = np.full(len(numbers), decoding.seed, np.uint64)
+        if decoding.sampling or decoding.noise:
+            keys = branch(branch(branch(keys, 0), first + indices), draw)
         starts = None if prefixes is None else prefixes.take(indices)
         forced = None if starts is None else forced_table(starts.lists())
         return Jobs(

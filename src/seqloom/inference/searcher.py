@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def fill_slots(network: ParallelNetwork, jobs: Jobs, decoding: Decoding, watch: 
     if predicted:
         margins, scale = np.where(layout.positions + 1 < wanted[layout.owners], 1, -1), 1
     read = parallel.collapsed if isinstance(slots, Ctc) else parallel.up_to_the_end
-    pieces = zip(*(np.split(x, layout.offsets[1:-1]) for x in (words[:, 0], margins)), strict=True)
+    pieces = ((words[start:end, 0], margins[start:end]) for start, end in pairwise(layout.offsets.tolist()))
     found = [Hypothesis(tokens, 0, 0, finished) for tokens, finished in (read(w, m, scale) for w, m in pieces)]
     outputs = Sequences.of(h.written(END) for h in found)
     scores = zip(

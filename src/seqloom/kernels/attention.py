@@ -24,8 +24,10 @@ def attend(
     """
     if not is_fast(queries, width // heads):
         return _reference(queries, layout, pairs, view, width, heads, causal)
-    if layout.size > len(layout) or torch.is_grad_enabled():
+    if torch.is_grad_enabled():
         return _Attend.apply(queries.contiguous(), pairs.contiguous(), layout, view, width, heads, causal)
+    if layout.size > len(layout):
+        return _forward(queries.contiguous(), pairs.contiguous(), width, (layout.offsets, *view, heads, causal))
     context, vectors = queries.new_empty(layout.size, width), (0,) * (width // heads // LANES)
     attend_one(array(queries.contiguous()), array(pairs.contiguous()), *view, vectors, array(context))
     return context
@@ -53,6 +55,13 @@ def _reference(
     return layout.pack(context.transpose(1, 2).flatten(2))
 
 
+def _forward(queries: Tensor, pairs: Tensor, width: int, shape: tuple[Any, ...]) -> Tensor:
+    context = queries.new_zeros(len(queries), width)
+    result = array(context)
+    attend_many(array(queries), array(pairs), *shape, result, result[:0], result[:0])
+    return context
+
+
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -60,10 +69,7 @@ class _Attend(torch.autograd.Function):
     ) -> Tensor:
         ctx.save_for_backward(queries, pairs)
         ctx.fused, ctx.shape = queries is pairs, (layout.offsets, *view, heads, causal)
-        context = queries.new_zeros(layout.size, width)
-        result = array(context)
-        attend_many(array(queries), array(pairs), *ctx.shape, result, result[:0], result[:0])
-        return context
+        return _forward(queries, pairs, width, ctx.shape)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:

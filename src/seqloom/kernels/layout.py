@@ -54,7 +54,9 @@ class Layout:
 
     def pad(self, x: Tensor) -> Tensor:
         """[N, ...] to [B, T, ...]."""
-        return x[:, None] if self.size == len(self) else gather(x, self.view.rows)
+        if len(self) in (1, self.size):
+            return x.unflatten(0, (len(self), -1))
+        return gather(x, self.view.rows)
 
     def pack(self, x: Tensor) -> Tensor:
         """[B, T, ...] to [N, ...]."""

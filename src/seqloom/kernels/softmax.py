@@ -53,7 +53,9 @@ class _CrossEntropy(torch.autograd.Function):
 def log_softmax(x: Tensor, weight: Tensor | PackedWeight) -> Tensor:
     """The whole distribution, [N, V]."""
     if isinstance(weight, PackedWeight):
-        return weight.apply(x).log_softmax(-1)
+        flat = np.empty((1, len(x) * weight.size + LANES), np.float32)
+        cpu.log_softmax(array(x.contiguous()), weight.panels, weight.columns, weight.size, flat)
+        return torch.from_numpy(flat[0, :-LANES].reshape(len(x), weight.size))
     return linear(x, weight).log_softmax(-1, dtype=weight.dtype)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import torch
@@ -33,9 +34,9 @@ class _Members(Decoder):
             weights += [decoded.alignment] if decoded.weights else []
             states.append(after)
         size = max(answer.shape[1] for answer in answers)
-        mixed = torch.stack([F.pad(answer, (0, size - answer.shape[1]), value=-torch.inf) for answer in answers])
+        even = (a if a.shape[1] == size else F.pad(a, (0, size - a.shape[1]), value=-torch.inf) for a in answers)
         seen = (torch.stack(weights, 1),) if weights else ()  # each member stands for a head
-        return Decoded(mixed.logsumexp(0) - math.log(len(answers)), seen), tuple(states)
+        return Decoded(reduce(torch.logaddexp, even).sub_(math.log(len(answers))), seen), tuple(states)
 
 
 class _Mixed(Head):

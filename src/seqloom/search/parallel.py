@@ -22,11 +22,12 @@ def collapsed(words: np.ndarray, margins: np.ndarray, scale: float) -> tuple[lis
 
     To scale it, the margin that a word needs is moved until the length is nearest to the one wanted.
     """
-    repeats = np.append(False, words[1:] == words[:-1])
+    repeats = words[1:] == words[:-1]
 
     def starts(bar: np.ndarray | float) -> np.ndarray:
         written = margins >= bar
-        return written & ~(repeats & np.roll(written, 1, -1))
+        written[..., 1:] &= ~(repeats & written[..., :-1])
+        return written
 
     chosen = starts(min(0.0, margins.max()))
     if scale != 1:

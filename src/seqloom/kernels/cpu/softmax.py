@@ -1,4 +1,4 @@
-"""What is asked of an output layer's softmax: the loss with its gradient, and the best few entries."""
+"""What is asked of an output layer's softmax: the loss with its gradient, the best few entries, or all."""
 
 import numpy as np
 from numpy import ndarray as Array
@@ -97,3 +97,25 @@ def top_k(x: Array, panels: Array, columns: Array, size: int, first: int, scores
             for j in range(size, width):
                 logits[i, j] = -np.inf
             _best_of_row(logits, i, first, lanes, scores, ids, start + i)
+
+
+@compiled
+def log_softmax(x: Array, panels: Array, columns: Array, size: int, out: Array) -> None:
+    """Rows of `size` log-probabilities, end to end in the one row of `out`, which has a vector to spare."""
+    width = -(-size // LANES) * LANES
+    logits = scratch(min(ROWS_AT_ONCE, len(x)), width, np.float32)
+    for start in range(0, len(x), ROWS_AT_ONCE):
+        block = x[start : start + ROWS_AT_ONCE]
+        project(block, panels, columns, logits[:0], -np.inf, logits[:0], logits)
+        for i in range(len(block)):
+            peaks, sums = splat(-np.inf), splat(0)
+            for j in range(size, width):
+                logits[i, j] = -np.inf
+            for j in range(0, width, LANES):
+                peaks = maximum(peaks, load(logits, (i, j)))
+            peak = largest(peaks)
+            for j in range(0, width, LANES):
+                sums += exp(load(logits, (i, j)) - peak)
+            normaliser = peak + np.log(total(sums))
+            for j in range(0, width, LANES):  # what spills into the next row is overwritten by it
+                store(out, (0, (start + i) * size + j), load(logits, (i, j)) - normaliser)

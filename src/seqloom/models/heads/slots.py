@@ -114,38 +114,38 @@ class Ctc(Slots):
         """[B, U]: the blank, then the target's tokens."""
         return np.column_stack([np.full(len(targets), END), targets.ids[targets.layout.view.rows[:, :-1]]])
 
-    def _path_sum(self, scores: Tensor, layout: Layout, targets: Sequences) -> Tensor:
-        """[B]: log of the sum over paths of exp(their `scores`), which are [B, T, U] for the `_symbols`."""
-        symbols = self._symbols(targets)
-        fresh = np.diff(symbols, prepend=-1) != 0  # equal neighbours must be one class, to need a blank between
-        classes = np.maximum.accumulate(np.arange(symbols.shape[1]) * fresh, axis=1)[:, 1:]
-        normalisers = scores.logsumexp(2, keepdim=True)  # PyTorch's gradient holds only for normalised scores
+    @staticmethod
+    def _path_sum(scores: Tensor, symbols: np.ndarray, layout: Layout, targets: Sequences) -> Tensor:
+        """[B]: log of the sum over paths of exp(their `scores`), which are [B, T, U] for the `symbols`."""
+        classes = np.arange(1, symbols.shape[1]) * (symbols[:, 1:] != symbols[:, :-1])
+        classes = np.maximum.accumulate(classes, axis=1)  # equal neighbours must be one class, to need a blank between
         lengths = torch.from_numpy(layout.lengths), torch.from_numpy(targets.lengths - 1)
-        losses = F.ctc_loss(
-            (scores - normalisers).transpose(0, 1), on(scores, classes), *lengths, reduction="none", zero_infinity=True
-        )
-        return (normalisers[..., 0] * on(scores, layout.view.mask)).sum(1) - losses
-
-    def _logits(self, head: SoftmaxHead, filled: Filled, targets: Sequences) -> Tensor:
-        features = filled.layout.pad(filled.decoded.features)
-        return head.logits_of(features, on(features, self._symbols(targets)))
+        shift: Tensor | float = 0.0
+        if scores.requires_grad:  # PyTorch's gradient holds only for normalised scores
+            normalisers = scores.logsumexp(2)
+            scores, shift = scores - normalisers[..., None], (normalisers * on(scores, layout.view.mask)).sum(1)
+        paths = F.ctc_loss(scores.transpose(0, 1), on(scores, classes), *lengths, reduction="none", zero_infinity=True)
+        return shift - paths
 
     def labels(self, head: SoftmaxHead, filled: Filled, targets: Sequences) -> np.ndarray:
         """Each slot's most probable symbol among the paths that spell the target: the gradient of their sum."""
-        logits = self._logits(head, filled, targets).detach().requires_grad_()
+        symbols, layout, features = self._symbols(targets), filled.layout, filled.decoded.features
+        logits = head.logits_of(layout.pad(features), on(features, symbols)).detach().requires_grad_()
         with torch.enable_grad():
-            (shares,) = torch.autograd.grad(self._path_sum(logits, filled.layout, targets).sum(), logits)
-        return self._symbols(targets)[filled.layout.owners, filled.layout.pack(shares).argmax(1).numpy(force=True)]
+            (shares,) = torch.autograd.grad(self._path_sum(logits, symbols, layout, targets).sum(), logits)
+        return symbols[layout.owners, layout.pack(shares).argmax(1).numpy(force=True)]
 
     def log_likelihood(self, log_probs: Tensor, filled: Filled, targets: Sequences) -> Tensor:
-        own = log_probs.gather(1, on(log_probs, self._symbols(targets)[filled.layout.owners]))
-        return self._path_sum(filled.layout.pad(own), filled.layout, targets)
+        symbols, layout = self._symbols(targets), filled.layout
+        own = log_probs.gather(1, on(log_probs, symbols[layout.owners]))
+        return self._path_sum(layout.pad(own), symbols, layout, targets)
 
     def loss(
         self, head: SoftmaxHead, filled: Filled, targets: Sequences, counted: Tensor, hidden: Tensor, smoothing: float
     ) -> Tensor:
         """The fused loss of writing only blanks, less how much more probable than that the target's paths are."""
-        weights = counted[on(counted, filled.layout.owners)]
+        symbols, layout = self._symbols(targets), filled.layout
+        weights = counted[on(counted, layout.owners)]
         blanks = head.loss(filled.decoded, torch.full_like(weights, END, dtype=torch.int64), 0.0, weights)
-        logits = self._logits(head, filled, targets)
-        return blanks - (self._path_sum(logits - logits[..., :1], filled.layout, targets) * counted).sum()
+        logits = head.logits_of(layout.pad(filled.decoded.features), on(counted, symbols))
+        return blanks - (self._path_sum(logits - logits[..., :1], symbols, layout, targets) * counted).sum()
