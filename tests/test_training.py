@@ -2,6 +2,7 @@ import errno
 import math
 import os
 import shutil
+from functools import partial
 
 import pytest
 import torch
@@ -45,8 +46,10 @@ def test_the_seed_alone_decides_the_result(train):
 
 
 def test_20_steps_equal_7_and_13_even_on_other_threads(train):
+    train = partial(train, settings={"batch_tokens": 1024})  # large enough to be shared between threads
     train("parts", steps=7, threads=2)
     parts, whole = train("parts", steps=20, resume=True, threads=1), train("whole", steps=20, threads=2)
+    assert Saved.open(whole.path).checkpoint()[1]["parts"] == 2
     assert same_weights(last_weights(parts.path), last_weights(whole.path))
 
 

@@ -27,6 +27,8 @@ from seqloom.training.methods import Methods
 from seqloom.training.trainer import Trainer
 from seqloom.training.validation import Validator
 
+SMALLEST_PART = 512  # tokens. Smaller shares of a batch are all Python, and threads would only queue for the GIL
+
 
 @dataclass
 class Request:
@@ -80,7 +82,8 @@ def new_run(request: Request, material: Material, init: Saved | None) -> Trainer
         run=run,
     )
     files, identity = describe(manifest, codec)
-    state = RunState(asdict(budget), parts=worker_count(device, request.threads))
+    most_parts = max(1, min(settings.batch_tokens, work.tokens) // SMALLEST_PART)
+    state = RunState(asdict(budget), parts=min(worker_count(device, request.threads), most_parts))
     if init:
         request.display.note(f"Starting from the weights of {init.path}.")
     _announce(request, codec, settings, network, budget)
