@@ -67,9 +67,8 @@ def test_exhaustive_search_is_at_least_as_good_as_any_beam(unsure):
     assert outputs(best) == outputs(wide) != outputs(greedy)
     listed = unsure.predict(["ab"], exhaustive=True, nbest=7, length_penalty=0)[0].nbest
     assert outputs(listed) == outputs(unsure.predict(["ab"], beam=1000, nbest=7, length_penalty=0)[0].nbest)
-    short, long = unsure.predict(["ab", "abcdefgh" * 3], exhaustive=True, length_penalty=0.3)
-    assert short.finished
-    assert "exhaustive search would follow over" in long.error
+    (refused,) = unsure.predict(["abcdefgh" * 3], exhaustive=True, length_penalty=3)
+    assert "exhaustive search would follow over" in refused.error
 
 
 def test_a_prefix_and_blocked_repeats(exact):

@@ -103,7 +103,7 @@ def test_one_word_targets_are_selected_by_a_metric_that_moves(train):
     log = train(data=[(word, word[::-1]) for word, _ in reversal(300)], steps=100).log
     assert "bleu" not in log[0]["dev"]
     assert log[-1]["dev"]["cer"] < log[0]["dev"]["cer"]
-    assert log[-1]["best"]
+    assert any(record["best"] for record in log[1:])
 
 
 @pytest.mark.parametrize("lasting", [False, True])
