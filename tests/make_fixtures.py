@@ -19,6 +19,10 @@ TAGGED = [
 MODELS = {
     "transformer": (sentences(400), {"settings": SIZE | {"feed_forward": 32}}),
     "attention-rnn": (TAGGED, {"settings": SIZE, "source": [1, 2], "target": 3}),
+    "seq2seq": ([pair for pair in reversal(900) if len(pair[0]) < 4], {"settings": SIZE | {"cell": "gru"}}),
+    "gnmt": (reversal(400), {"settings": SIZE | {"attention": "location"}}),
+    "pointer": (reversal(400), {"settings": SIZE | {"feed_forward": 32, "coverage": 0.1}}),
+    "nat": (reversal(400), {"settings": SIZE | {"feed_forward": 32}}),
 }
 
 for recipe, (rows, options) in MODELS.items():

@@ -50,8 +50,8 @@ def test_a_trained_model_looks_at_the_chinese_word_that_it_translates(tmp_path):
         "网络": "network",
     }
     rows = [("".join(p), " ".join(map(words.get, p))) for n in (2, 3) for p in itertools.product(words, repeat=n)]
-    settings = TINY | {"match": "dot", "query": "previous", "target_tokenizer": "symbols", "dropout": 0}
-    model = seqloom.train(rows, tmp_path, dev=rows, recipe="attention-rnn", steps=350, settings=settings, quiet=True)
+    settings = TINY | {"match": "bilinear", "start": "learned", "decoder_layers": 1, "target_tokenizer": "symbols"}
+    model = seqloom.train(rows, tmp_path, dev=rows, recipe="attention-rnn", steps=250, settings=settings, quiet=True)
     seen = model.explain("机器学习")
     assert (seen.output, seen.source_tokens[:4]) == ("machine learning", list("机器学习"))
     assert seen.attention[0, :2].sum() > 0.5
