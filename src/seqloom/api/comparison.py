@@ -20,7 +20,7 @@ from seqloom.errors import SeqloomError
 from seqloom.metrics.text import METRICS, Tally, check_names
 from seqloom.pictures import canvas
 from seqloom.pictures.comparison import Comparison, Result
-from seqloom.recipes import RECIPES, find_recipe
+from seqloom.recipes import DEFAULT, RECIPES, find_recipe
 from seqloom.training.budget import Budget
 from seqloom.training.display import Display
 from seqloom.training.validation import choose_metrics
@@ -43,7 +43,7 @@ def _system(entry: str | Mapping[str, Any], shared: Mapping[str, Any]) -> System
         except ValueError:
             raise SeqloomError(f"Cannot read --recipe {entry!r}. Write it as in 'attention-rnn match=dot'.") from None
         entry = {"recipe": recipe, **split_assignments(assignments)}
-    chosen = find_recipe(entry.get("recipe", "transformer"))
+    chosen = find_recipe(entry.get("recipe", DEFAULT.name))
     own = {name: value for name, value in entry.items() if name != "recipe"}
     settings = parse_settings(chosen, {**shared, **own})
     name = " ".join([chosen.name, *(f"{key}={settings[key.replace('-', '_')]}" for key in own)])

@@ -95,8 +95,8 @@ class TextCodec:
 
     def spell(self, ids: Sequence[int], source: Encoded | None = None) -> list[str]:
         """The pieces with these ids, which may include the `source`'s unseen ones."""
-        pieces = [*self.vocabulary.pieces, *source.extra] if source and source.extra else self.vocabulary.pieces
-        return [pieces[index - FIRST_PIECE] for index in ids]
+        pieces, size, extra = self.vocabulary.pieces, self.vocabulary.size, source.extra if source else ()
+        return [pieces[index - FIRST_PIECE] if index < size else extra[index - size] for index in ids]
 
     def decode(self, ids: Sequence[int], source: Encoded | None = None) -> str:
         return unicodedata.normalize(self.form, self.target.join(self.spell(ids, source)))

@@ -35,9 +35,9 @@ class Batch(NamedTuple):
         """`labels`, on the host."""
         return self.pairs.targets.filled(self.multiple) if self.multiple > 1 else self.pairs.targets
 
-    def with_targets(self, targets: "Sequences", owners: np.ndarray | None = None) -> "Batch":
+    def with_targets(self, targets: "Sequences", owners: np.ndarray) -> "Batch":
         """The same sources with other targets, any number for each."""
-        if owners is not None and self.multiple > 1:
+        if self.multiple > 1:
             owners = np.append(owners, len(self.pairs.sources))
         return Pairs(self.pairs.sources, targets).batch(self.labels.device, self.multiple)._replace(owners=owners)
 

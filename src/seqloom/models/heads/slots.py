@@ -24,8 +24,10 @@ class Filled(NamedTuple):
 
 def slots_needed(targets: Sequences, ctc: bool) -> np.ndarray:
     """[B]: a slot for each token and the end symbol. CTC needs none for that, but a blank between equal tokens."""
+    if not ctc:
+        return targets.lengths
     repeats = np.append(False, targets.ids[1:] == targets.ids[:-1]) & (targets.layout.positions > 0)
-    return targets.lengths - 1 + np.add.reduceat(repeats * 1, targets.layout.offsets[:-1]) if ctc else targets.lengths
+    return targets.lengths - 1 + np.add.reduceat(repeats * 1, targets.layout.offsets[:-1])
 
 
 def _in_order(layout: Layout, targets: Sequences) -> np.ndarray:
