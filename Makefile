@@ -26,5 +26,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[demo,plot,dev]'
+	$(INSTALL) '.[demo,media,plot,dev]'
 	touch $@

@@ -1,5 +1,6 @@
 """What the benchmarks share: the data folder, measured commands and tables."""
 
+import json
 import os
 import subprocess
 import sys
@@ -78,6 +79,19 @@ def train_each(folder: Path, systems: dict[str, Sequence[object]], *common: obje
 
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(train, systems))
+
+
+def split_flags(folder: Path) -> list[object]:
+    """For the train.jsonl and dev.jsonl of a data set."""
+    return [folder / "train.jsonl", "--dev", folder / "dev.jsonl"]
+
+
+def records(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def scores(model: Path, *arguments: object) -> dict:
+    return json.loads(seqloom("evaluate", model, *arguments, "--json").output)
 
 
 def verdict(claim: str, met: bool) -> None:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from toy import reversal, sentences
 
 from seqloom.codecs.choice import choose_tokenizers
-from seqloom.codecs.text import TextCodec
+from seqloom.codecs.codec import Codec
 from seqloom.codecs.tokenizers import Subwords, normalise
 from seqloom.codecs.vocabulary import END, FIRST_PIECE, SEPARATOR
 from seqloom.data.corpus import Reading, read_corpus
@@ -26,8 +26,8 @@ DELICATE = [
 def fit(sources, targets, kind="auto"):
     """A codec, after a trip through its saved form."""
     columns = [*sources, targets]
-    codec = TextCodec.fit(choose_tokenizers(columns, [kind] * len(columns), None), columns)
-    return TextCodec.restore(json.loads(json.dumps(codec.describe())), codec.subwords and codec.subwords.model)
+    codec = Codec.fit(choose_tokenizers(columns, [kind] * len(columns), None), columns)
+    return Codec.restore(json.loads(json.dumps(codec.describe())), codec.subwords and codec.subwords.model)
 
 
 def round_trip(codec, text):

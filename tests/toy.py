@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from seqloom.api.train import parse_settings
-from seqloom.codecs.text import TextCodec
+from seqloom.codecs.codec import Codec
 from seqloom.codecs.tokenizers import Characters
 from seqloom.codecs.vocabulary import END, FIRST_PIECE, Vocabulary
 from seqloom.data.batches import Pairs, Sequences
@@ -53,20 +53,20 @@ def random_pairs(source_lengths, target_lengths, pieces=20, seed=0):
     )
 
 
-def build(recipe="transformer", pairs=None, pieces=20, **given):
+def build(recipe="transformer", pairs=None, pieces=20, codec=None, **given):
     """A tiny untrained network on `pieces` tokens, with its settings and its objective."""
-    recipe, codec = RECIPES[recipe], letters(pieces)
+    recipe, codec = RECIPES[recipe], codec or letters(pieces)
     given = TINY | {"dropout": 0} | parse_settings(recipe, given)
-    given = recipe.adapt(recipe.parse(given), pairs or random_pairs([3], [9])) | given
+    given = recipe.adapt(recipe.parse(given), pairs or random_pairs([3], [9]), codec) | given
     settings = choose_settings(recipe, given, Workload(99, 99, 25, 1e9), Budget(steps=9))
-    network, generator = recipe.build(settings, codec.vocabulary), torch.Generator().manual_seed(0)
+    network, generator = recipe.build(settings, codec), torch.Generator().manual_seed(0)
     for weight in network.weights().values():  # so that no branch is too faint to notice
         weight += 0.1 * torch.randn(weight.shape, generator=generator)
-    return network, settings, settings.make_objective(codec, Limits(99, 1, 3))
+    return network, settings, settings.make_objective(codec, Limits(99, 1, 3), [])
 
 
 def letters(count):
-    return TextCodec([Characters(), Characters()], Vocabulary(string.ascii_lowercase[:count], []), "NFC")
+    return Codec([Characters(), Characters()], Vocabulary(string.ascii_lowercase[:count], []), "NFC")
 
 
 def run(*arguments, stdin="", status=0, **options):

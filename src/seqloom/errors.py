@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class SeqloomError(ValueError):
@@ -19,3 +21,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> SeqloomError:
 def printable(text: str) -> str:
     """Users' text for a terminal: control characters are spelled out, so that they cannot act."""
     return "".join(c if c == "\n" or (c >= " " and not "\x7f" <= c <= "\x9f") else repr(c)[1:-1] for c in text)
+
+
+def require(module: str, purpose: str, package: str | None = None) -> Any:
+    """A module from one of the extras."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise SeqloomError(f"{purpose} needs the media extra. Run: pip install {package or module}") from None

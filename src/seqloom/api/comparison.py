@@ -5,6 +5,7 @@ import shlex
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
@@ -12,15 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqloom.api.assignments import split_assignments
-from seqloom.api.model import Column, Model, PathLike, check_source_count, column_list
+from seqloom.api.model import Column, Model, PathLike, check_shape, column_list
 from seqloom.api.preparation import gather
-from seqloom.api.train import parse_settings, train
-from seqloom.data.corpus import Data, Example, Reading, merge_references, read_corpus
+from seqloom.api.train import parse_settings, reading_for, train
+from seqloom.codecs.media.items import Item
+from seqloom.data.corpus import Corpus, Data, Example, Reading, merge_references, read_corpus
 from seqloom.errors import SeqloomError
 from seqloom.metrics.text import METRICS, Tally, check_names
 from seqloom.pictures import canvas
 from seqloom.pictures.comparison import Comparison, Result
-from seqloom.recipes import DEFAULT, RECIPES, find_recipe
+from seqloom.recipes import RECIPES, find_recipe, recipe_for
 from seqloom.training.budget import Budget
 from seqloom.training.display import Display
 from seqloom.training.validation import choose_metrics
@@ -36,14 +38,14 @@ class System(NamedTuple):
     settings: dict[str, Any]
 
 
-def _system(entry: str | Mapping[str, Any], shared: Mapping[str, Any]) -> System:
+def _system(entry: str | Mapping[str, Any], shared: Mapping[str, Any], corpus: Corpus) -> System:
     if isinstance(entry, str):
         try:
             recipe, *assignments = shlex.split(entry.replace("\\", "\\\\"))
         except ValueError:
             raise SeqloomError(f"Cannot read --recipe {entry!r}. Write it as in 'attention-rnn match=dot'.") from None
         entry = {"recipe": recipe, **split_assignments(assignments)}
-    chosen = find_recipe(entry.get("recipe", DEFAULT.name))
+    chosen = recipe_for(corpus.kinds, corpus.name, find_recipe(entry["recipe"]) if "recipe" in entry else None)
     own = {name: value for name, value in entry.items() if name != "recipe"}
     settings = parse_settings(chosen, {**shared, **own})
     name = " ".join([chosen.name, *(f"{key}={settings[key.replace('-', '_')]}" for key in own)])
@@ -77,20 +79,26 @@ def compare(
     """
     canvas.require()
     folder, display, budget = Path(out), Display(quiet), Budget(steps, minutes) or Budget(minutes=1)
-    systems = [
-        _system(entry, settings or {}) for entry in ([recipes] if isinstance(recipes, str) else recipes or RECIPES)
-    ]
-    if len({system.folder for system in systems}) < len(systems):
-        raise SeqloomError("Two of the systems are the same. Give each --recipe once.")
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not (overwrite or resume)):
         raise SeqloomError(f"{folder} is taken. Add --resume to go on, add --overwrite, or choose another --out.")
     metric = metric and check_names([metric])[0]
     data, dev = _reusable(data), _reusable(dev)
-    material = gather(data, dev, Reading(column_list(source), target, header, encoding), Display(quiet=True))
+    reading = reading_for(None, settings or {}, Reading(column_list(source), target, header, encoding))
+    material = gather(data, dev, replace(reading, writes="text"), Display(quiet=True))
+    kinds = material.corpus.kinds
+    if kinds[1] != "text":
+        raise SeqloomError(
+            f"compare scores texts, and the targets of {material.corpus.name} are none. Use train and evaluate."
+        )
+    able = [recipe.name for recipe in RECIPES.values() if recipe.takes(kinds)]
+    entries = [recipes] if isinstance(recipes, str) else recipes or able
+    systems = [_system(entry, settings or {}, material.corpus) for entry in entries]
+    if len({system.folder for system in systems}) < len(systems):
+        raise SeqloomError("Two of the systems are the same. Give each --recipe once.")
     examples, place = material.dev, "the dev set, which also chose each model's checkpoint"
     if test is not None:
-        corpus = read_corpus(test, Reading(header=header, encoding=encoding, like=material.corpus.columns))
-        check_source_count(corpus, len(examples[0].source))
+        corpus = read_corpus(test, replace(reading, sources=(), target=None, like=material.corpus.columns))
+        check_shape(corpus, len(examples[0].source), kinds)
         examples, place = corpus.examples, corpus.name
         for warning in corpus.warnings:
             display.note(warning)
@@ -168,9 +176,12 @@ def _middle(values: np.ndarray) -> tuple[float, float]:
 
 
 def _length_groups(examples: Sequence[Example]) -> tuple[str, dict[str, np.ndarray]]:
-    """A unit of length that no tokenizer affects, and masks for about equal groups of examples by source length."""
-    words = np.array([len(" ".join(example.source).split()) for example in examples])
-    characters = np.array([sum(map(len, example.source)) for example in examples])
+    """A unit of length that no tokenizer affects, and masks for about equal groups of examples by length: the
+    source's, or beside media the target's.
+    """
+    texts = [example.targets[:1] if isinstance(example.source[0], Item) else example.source for example in examples]
+    words = np.array([len(" ".join(each).split()) for each in texts])
+    characters = np.array([sum(map(len, each)) for each in texts])
     unit, lengths = ("words", words) if words.mean() >= 4 else ("characters", characters)
     groups = np.searchsorted(np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS), lengths)
     masks = [groups == group for group in np.unique(groups)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seqloom.codecs.text import TextCodec
+from seqloom.codecs.codec import Codec
 from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.errors import SeqloomError
 from seqloom.models.network import Network
@@ -25,14 +25,14 @@ def inherited_settings(recipe: Recipe, given: dict[str, Any], init: Saved) -> di
     """`given`, and the settings that shape the weights of `init`. Another recipe may change its layers."""
     own = find_recipe(init.manifest.recipe)
     saved = own.parse(init.manifest.settings).model_dump(include=set(own.fixed_names()), exclude_none=True)
-    fixed = saved if own is recipe else {name: saved[name] for name in ACROSS_RECIPES}
+    fixed = saved if own is recipe else {name: saved[name] for name in ACROSS_RECIPES if name in saved}
     refuse_changes(fixed, given, f"A run keeps the shape of {init.path}", "Leave those settings out.")
     if own is not recipe:
         saved = {name: value for name, value in saved.items() if not own.settings.traits(name).needs}
     return saved | given
 
 
-def inherit_weights(network: Network, codec: TextCodec, init: Saved) -> None:
+def inherit_weights(network: Network, codec: Codec, init: Saved) -> None:
     """Copy the weights of `init` that have a place. Its tokens keep their vectors, wherever they now stand."""
     rows = [*range(FIRST_PIECE), *(codec.vocabulary.ids[piece] for piece in init.codec.vocabulary.pieces)]
     saved = init.weights()

@@ -3,30 +3,34 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from seqloom.api.artifacts import ArtifactFolder
+from seqloom.api.inputs import Input, item_of, source_of
 from seqloom.api.networks import load_network
-from seqloom.codecs.text import Source
+from seqloom.codecs.media.images import Pretrained, Regions
+from seqloom.codecs.media.items import Item
 from seqloom.data.corpus import Corpus, Data, Reading, list_lines, read_corpus
-from seqloom.data.lines import GARBLED
-from seqloom.data.tables import clean
 from seqloom.errors import SeqloomError, printable
 from seqloom.functions import resolve
 from seqloom.inference.decoding import Decoding
-from seqloom.inference.evaluation import PERPLEXITY, evaluate
+from seqloom.inference.evaluation import evaluate, metrics_for
 from seqloom.inference.explanation import explain
 from seqloom.inference.limits import Limits
+from seqloom.inference.live import comment
 from seqloom.inference.predictor import Predictor
-from seqloom.inference.results import Prediction, Score
+from seqloom.inference.results import Piece, Prediction, Ranked, Score
 from seqloom.kernels.hardware import choose_device, choose_threads, decoding_precision
 from seqloom.kernels.workers import Workers
-from seqloom.metrics.text import check_names
 from seqloom.pictures.explanation import Explanation
+from seqloom.recipes.recipe import name_kinds
 from seqloom.storage.folder import FILES, LOG, Saved
+from seqloom.training.display import Display
 
-Input = str | Sequence[str] | Mapping[str, str]
 Column = str | int
 PathLike = str | os.PathLike[str]
 
@@ -44,16 +48,23 @@ def load(
     precision: str | None = None,
     threads: int | None = None,
     match: Any = None,
+    backbone: PathLike | None = None,
 ) -> "Model":
     """Open a model folder, or several as an ensemble.
 
     `precision` is "int8", "bfloat16" or "float32"; by default, the fastest that the device has. `match` is the
-    match function of your own that the model was trained with, if any.
+    match function of your own that the model was trained with, if any. `backbone` says where its image
+    backbone is now, if that has moved.
     """
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not paths:
         raise SeqloomError("Name at least one model folder.")
-    return Model([Saved.open(Path(each)) for each in paths], device, precision, threads, match)
+    members = [Saved.open(Path(each)) for each in paths]
+    if backbone is not None:
+        if not isinstance(medium := members[0].codec.reads, Pretrained):
+            raise SeqloomError(f"{paths[0]} has no pretrained backbone. Leave out --backbone.")
+        members[0].codec.reads = medium.model_copy(update={"backbone": os.fspath(backbone)})
+    return Model(members, device, precision, threads, match)
 
 
 class Model:
@@ -89,35 +100,89 @@ class Model:
         """The options of `predict`, checked against each other and against what this model can do."""
         decoding = Decoding.of(options)
         decoding.check(self.abilities)
-        return decoding
+        searching = decoding.beam or decoding.nbest or decoding.exhaustive  # the likeliest picture is a blank one
+        return replace(decoding, sample=True) if self.codec.kinds[1] == "image" and not searching else decoding
 
-    def predict(self, inputs: Iterable[Input], **options: Any) -> list[Prediction]:
+    def predict(
+        self, inputs: Iterable[Input] | None = None, *, out: PathLike | None = None, **options: Any
+    ) -> list[Prediction]:
         """One prediction for each input, in order. The options are the command line's, such as beam=5 or top_k=10.
 
         With several source columns, an input is a tuple in their order, a dict by their names, or one string
-        with tabs between them.
+        with tabs between them. Media are paths, files' bytes, Pillow images or strokes. A model without a source
+        needs no inputs. Pictures, sound and strokes that it makes are in `media`, and also go to the folder `out`.
         """
-        if isinstance(inputs, str | Mapping):
+        if inputs is None and self.codec.source_count:
+            raise SeqloomError("This model writes from a source. Give predict a list of inputs.")
+        if isinstance(inputs, str | bytes | os.PathLike | Mapping):
             raise SeqloomError(f"predict takes a list of inputs. Write predict([{inputs!r:.40}]).")
-        return self.answer(list(inputs), self.decoding(**options))
+        decoding, folder = self.decoding(**options), None if out is None else self.folder(Path(out))
+        predictions = self.answer([""] if inputs is None else list(inputs), decoding)
+        return [*map(folder.save, predictions)] if folder else predictions
 
-    def answer(self, inputs: Sequence[Input], decoding: Decoding, first: int = 0) -> list[Prediction]:
-        """`predict`, for a piece of a longer stream: `first` inputs came before it, which matters to random draws."""
-        sources = [self._source(item) for item in inputs]
-        usable = [source if isinstance(source, tuple) else ("",) * len(self.codec.sources) for source in sources]
-        with Workers(self.device, self.threads) as workers:
+    def folder(self, path: Path) -> ArtifactFolder:
+        if not self.codec.writes:
+            raise SeqloomError("`out` is for pictures, sound and strokes, and this model writes text. Leave it out.")
+        return ArtifactFolder(path, self.codec.writes.suffix)
+
+    def answer(
+        self, inputs: Sequence[Input], decoding: Decoding, first: int = 0, folder: Path | None = None
+    ) -> list[Prediction]:
+        """`predict`, for a piece of a longer stream: `first` inputs came before it, which matters to random draws.
+
+        Paths are relative to `folder`.
+        """
+        sources = [source_of(each, self.codec, self._columns, folder) for each in inputs]
+        usable = [source if isinstance(source, tuple) else ("",) * self.codec.source_count for source in sources]
+        if self.codec.kinds == ("nothing", "image") and any(each != "" for each in inputs):  # pictures to complete
+            decoding = replace(decoding, prefix=[_item(each, folder) for each in inputs])
+        with self._working() as workers:
             answers = self._predictor.predict(usable, decoding, workers, first)
         return [
             a if isinstance(s, tuple) else Prediction("", None, False, error=s)
             for s, a in zip(sources, answers, strict=True)
         ]
 
+    def rank(self, query: str, inputs: Iterable[Input]) -> list[Ranked]:
+        """The inputs, such as pictures, by the log-probability of `query` as their output: the best fit first.
+
+        Those that cannot be read come last.
+        """
+        if self.codec.writes or not query.strip():
+            raise SeqloomError("rank needs a model that writes text, and a query that is not blank.")
+        inputs = list(inputs)
+        sources = [source_of(each, self.codec, self._columns) for each in inputs]
+        usable = [source if isinstance(source, tuple) else ("",) * self.codec.source_count for source in sources]
+        with self._working() as workers:
+            scores = self._predictor.score(usable, [query.strip()] * len(usable), workers)
+        if unknown := next((score.unknown for score in scores if score.unknown), None):
+            logger.warning("Never seen in training: %s.", ", ".join(map(repr, unknown)))
+        errors = (
+            source if isinstance(source, str) else score.error for source, score in zip(sources, scores, strict=True)
+        )
+        ranked = map(Ranked, inputs, (score.score for score in scores), errors)
+        return sorted(ranked, key=lambda each: (each.score is None, -(each.score or 0)))
+
+    def live(self, video: PathLike | BinaryIO) -> Iterator[Piece]:
+        """The pieces of the text for a video, each as soon as the frames so far decide it. It may be a stream."""
+        if not self.settings.get("live") or "alone" not in self.abilities:
+            raise SeqloomError("--live needs one video-to-text model that was trained with --set live=true.")
+        return comment(self._predictor, _item(video) if isinstance(video, str | os.PathLike) else video, self.threads)
+
+    @contextmanager
+    def _working(self) -> Iterator[Workers]:
+        """Workers, and a progress bar for media if the log is shown."""
+        shown = self.codec.reads and logger.isEnabledFor(logging.INFO)
+        with Workers(self.device, self.threads) as workers, Display().reading() if shown else nullcontext():
+            yield workers
+
     def explain(self, input: Input, *, target: str | None = None, **options: Any) -> Explanation:
         """Where the model looks as it writes its output, or this `target`, and what its search tried."""
-        source = self._source(input)
+        source = source_of(input, self.codec, self._columns)
         if isinstance(source, str):
             raise SeqloomError(f"Cannot explain this input: {source}.")
-        return explain(self._predictor, source, target, self.decoding(**options))
+        with self._working() as workers:
+            return explain(self._predictor, source, target, self.decoding(**options), workers)
 
     def score(
         self,
@@ -131,7 +196,7 @@ class Model:
         """The log-probability of each row's target. `data` is anything that `train` reads."""
         rows = self._read(data, Reading(column_list(source), target, header, encoding, self._columns)).rows
         targets = [row.targets[0] if row.targets else "" for row in rows]
-        with Workers(self.device, self.threads) as workers:
+        with self._working() as workers:
             scores = self._predictor.score([row.source for row in rows], targets, workers)
         _warn([(row.line, score) for row, score in zip(rows, scores, strict=True)])
         return scores
@@ -147,52 +212,45 @@ class Model:
         encoding: str | None = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """Each metric's value by name (by default all of them), with `count` and sacreBLEU's `signatures`.
+        """Each metric's value by name (by default the usual ones), with `count` and sacreBLEU's `signatures`.
 
         Further options are those of `predict`.
         """
-        names = check_names([metrics] if isinstance(metrics, str) else metrics, [PERPLEXITY])
+        names = metrics_for(self.codec, [metrics] if isinstance(metrics, str) else metrics)
         decoding = self.decoding(**options)
         corpus = self._read(data, Reading(column_list(source), target, header, encoding, self._columns))
-        with Workers(self.device, self.threads) as workers:
+        with self._working() as workers:
             results, outputs = evaluate(self._predictor, corpus.examples, names, decoding, workers)
         _warn([(example.line, prediction) for example, prediction in outputs])
         return results
 
     def _read(self, data: Data, reading: Reading) -> Corpus:
-        corpus = read_corpus(data, reading)
-        check_source_count(corpus, len(self.codec.sources))
+        kinds, regions = self.codec.kinds, isinstance(self.codec.reads, Regions)
+        corpus = read_corpus(data, replace(reading, writes=kinds[1], plain=kinds == ("text", "text"), regions=regions))
+        check_shape(corpus, self.codec.source_count, kinds)
         for note in corpus.notes:
             logger.info(printable(note))
         for warning in corpus.warnings:
             logger.warning(printable(warning))
         return corpus
 
-    def _source(self, item: Input) -> Source | str:
-        """An input as one text for each source column, or the reason why it is not."""
-        count, columns = len(self.codec.sources), self._columns
-        if isinstance(item, Mapping):
-            names = [columns.names[i] for i in columns.sources] if columns and columns.names else []
-            if not names or not all(name in item for name in names):
-                return f"the input needs the keys {names}" if names else "this model's columns have no names"
-            cells = [item[name] for name in names]
-        elif isinstance(item, str):
-            cells = item.split("\t") if count > 1 and item.strip() else [item] * count
-        else:
-            cells = list(item) if isinstance(item, Iterable) else [item]
-        if not all(isinstance(cell, str) and not GARBLED.search(cell) for cell in cells):
-            return f"{item!r:.40} is not text"
-        if count > 1 and columns and len(cells) == columns.width:  # a whole row of a table like the training one
-            cells = [cells[i] for i in columns.sources]
-        if len(cells) != count:
-            return f"the model takes {count} source columns, with tabs between them, and this input has {len(cells)}"
-        return tuple(map(clean, cells))
+
+def _item(given: Any, folder: Path | None = None) -> Item:
+    if (item := item_of(given, folder)) is None:
+        raise SeqloomError(f"{given!r:.40} is no path, nor a file's bytes.")
+    return item
 
 
-def check_source_count(corpus: Corpus, wanted: int) -> None:
-    if (found := len(corpus.rows[0].source)) != wanted:
+def check_shape(corpus: Corpus, sources: int, kinds: tuple[str, str]) -> None:
+    """Refuse data with another number of `sources` or other `kinds` than a model takes."""
+    if corpus.kinds != kinds:
+        found, wanted = (" to ".join(name_kinds([kind]) for kind in each) for each in (corpus.kinds, kinds))
         raise SeqloomError(
-            f"{corpus.name}: read {found} source column(s), but the model takes {wanted}. "
+            f"{corpus.name} goes from {found}, but the model goes from {wanted}. Check --source and --target."
+        )
+    if (count := len(corpus.rows[0].source)) != sources:
+        raise SeqloomError(
+            f"{corpus.name}: read {count} source column(s), but the model takes {sources}. "
             "Give a table, and name each with --source."
         )
 

@@ -22,7 +22,7 @@ def _load(saved: Saved, match: Any) -> Network:
         if match != settings["match"]:
             raise SeqloomError(f"{saved.path} was trained with the match {settings['match']}, not {match}. Give that.")
         settings = settings | {"match": match}
-    network = recipe.build(recipe.parse(settings), saved.codec.vocabulary)
+    network = recipe.build(recipe.parse(settings), saved.codec)
     if {name: w.shape for name, w in weights.items()} != {name: w.shape for name, w in network.weights().items()}:
         raise damaged(saved.path / WEIGHTS, "does not fit the model's settings")
     network.load_weights(weights)
@@ -41,6 +41,8 @@ def load_network(members: Sequence[Saved], match: UserFunction | None) -> tuple[
         cause = None
         if "stepwise" not in able:
             cause = "it writes all positions at once, and an ensemble agrees on one token at a time"
+        elif member.codec.writes:
+            cause = "it does not write text"
         elif member.manifest.files != first.manifest.files:
             cause = f"its tokens differ from those of {first.path}. Train all on the same data and tokenizers"
         elif bool(member.manifest.settings.get("copying")) != bool(first.manifest.settings.get("copying")):

@@ -1,6 +1,7 @@
 """Setting up a run: a new one, perhaps from another model's weights, or the rest of an interrupted one."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,16 @@ import numpy as np
 import torch
 
 from seqloom.api.inheritance import inherit_weights, inherited_settings, refuse_changes
-from seqloom.api.preparation import Material
-from seqloom.codecs.text import TextCodec
-from seqloom.data.batches import Pairs
+from seqloom.api.preparation import Encoded, Material
+from seqloom.codecs.codec import Codec
 from seqloom.errors import SeqloomError
 from seqloom.functions import functions_among
 from seqloom.inference.limits import Limits
 from seqloom.kernels.hardware import nominal_speed, training_precision
-from seqloom.kernels.workers import worker_count
+from seqloom.kernels.workers import Workers, worker_count
 from seqloom.models.network import Network
 from seqloom.recipes.defaults import Workload, choose_budget, choose_settings
+from seqloom.recipes.parts import inlet_weights
 from seqloom.recipes.recipe import Recipe
 from seqloom.storage.folder import Manifest, Saved, describe
 from seqloom.training.budget import Budget
@@ -42,41 +43,47 @@ class Request:
     device: torch.device
     threads: int
     display: Display
+    started: float  # when the budget began, on `time.monotonic`
 
 
-def new_run(request: Request, material: Material, init: Saved | None) -> Trainer:
+def new_run(request: Request, material: Material, init: Saved | None, workers: Workers) -> Trainer:
     recipe, given, device, seed = request.recipe, request.given, request.device, request.seed or 0
     if init:
         given = inherited_settings(recipe, given, init)
     early = recipe.parse(given)
-    recipe.refuse_idle(early, request.given)
+    recipe.refuse_idle(early, request.given, material.corpus.kinds[0])
     if early.objective not in ("likelihood", "mixer") and not init and not early.likelihood_weight:
         raise SeqloomError(
             f"objective={early.objective} cannot start from nothing: a new model's outputs earn no reward. "
             "Train a model as usual first, then fine-tune it with --init."
         )
     codec = material.fit_codec(early, init.codec if init else None)
-    pairs = material.encode(codec, early.max_length, request.display)
-    given = recipe.adapt(early, pairs) | given
+    encoded = material.encode(codec, early.max_length, request.display, workers)
+    pairs = encoded.pairs
+    given = recipe.adapt(early, pairs, codec) | given
 
     precision = training_precision(device) if early.precision == "auto" else early.precision
     speed = nominal_speed(device, precision, request.threads)
-    work = Workload(len(pairs.sources.ids), len(pairs.targets.ids), codec.vocabulary.output_size, speed)
+    outputs = codec.writes.levels or codec.writes.width if codec.writes else codec.vocabulary.output_size
+    work = Workload(pairs.sources.layout.size, pairs.targets.layout.size, outputs, speed, partial(inlet_weights, codec))
     budget = request.budget or choose_budget(work)
     settled = {"precision": precision, "subwords": len(codec.subwords.processor) if codec.subwords else 0}
     settings = choose_settings(recipe, given | settled, work, budget, fine_tuning=bool(init))
     _report_unfit(recipe.unfit(settings, pairs), request.display)
     limits = Limits.fit(pairs.sources.lengths, pairs.targets.lengths, settings.max_length)
-    network = recipe.build(settings, codec.vocabulary, seed)
+    if codec.writes and codec.writes.levels:  # every picture is as long as every other
+        limits = Limits(settings.max_length, 0, int(pairs.targets.lengths[0]))
+    network = recipe.build(settings, codec, seed)
     if init:
         inherit_weights(network, codec, init)
         earlier = Limits(**init.manifest.limits)
         limits = Limits(limits.longest, max(limits.ratio, earlier.ratio), max(limits.slack, earlier.slack))
 
     run = {"seed": seed, "budget": asdict(budget), "init": init and init.identity, **material.fingerprint()}
+    run |= encoded.fingerprint
     manifest = Manifest(
         recipe=recipe.name,
-        settings=settings.model_dump(),
+        settings=settings.model_dump(exclude_none=True),
         limits=asdict(limits),
         columns=material.corpus.columns,
         run=run,
@@ -88,11 +95,11 @@ def new_run(request: Request, material: Material, init: Saved | None) -> Trainer
         request.display.note(f"Starting from the weights of {init.path}.")
     _announce(request, codec, settings, network, budget)
     return _trainer(
-        request, material, manifest, settings, codec, pairs, network, state, Saver(request.out, identity, files)
+        request, material, manifest, settings, codec, encoded, network, state, Saver(request.out, identity, files)
     )
 
 
-def resumed_run(request: Request, material: Material, saved: Saved) -> Trainer:
+def resumed_run(request: Request, material: Material, saved: Saved, workers: Workers) -> Trainer:
     manifest, recipe = saved.manifest, request.recipe
     asked = request.given | material.fingerprint() | ({} if request.seed is None else {"seed": request.seed})
     asked = {name: value for name, value in asked.items() if value != "auto" and name != "subwords"}
@@ -110,10 +117,11 @@ def resumed_run(request: Request, material: Material, saved: Saved) -> Trainer:
                 "With --resume the budget is the total: give a larger one."
             )
     settings = recipe.parse(manifest.settings | functions_among(request.given))
-    pairs = material.encode(saved.codec, settings.max_length, request.display)
-    network = recipe.build(settings, saved.codec.vocabulary)
+    encoded = material.encode(saved.codec, settings.max_length, request.display, workers)
+    refuse_changes(manifest.run, encoded.fingerprint, f"Cannot resume {saved.path}", remedy)
+    network = recipe.build(settings, saved.codec)
     trainer = _trainer(
-        request, material, manifest, settings, saved.codec, pairs, network, state, Saver(saved.path, saved.identity)
+        request, material, manifest, settings, saved.codec, encoded, network, state, Saver(saved.path, saved.identity)
     )
     trainer.restore(tensors)
     done = " The budget is used up: give a larger one to train on." if state.progress >= 1 else ""
@@ -126,17 +134,18 @@ def _trainer(
     material: Material,
     manifest: Manifest,
     settings: Methods,
-    codec: TextCodec,
-    pairs: Pairs,
+    codec: Codec,
+    encoded: Encoded,
     network: Network,
     state: RunState,
     saver: Saver,
 ) -> Trainer:
     limits, seed = Limits(**manifest.limits), manifest.run["seed"]
     validator = Validator(material.dev, codec, limits, settings.selection)
-    objective = settings.make_objective(codec, limits).to(request.device)
+    objective = settings.make_objective(codec, limits, encoded.examples).to(request.device)
+    request.started += encoded.seconds
     return Trainer(
-        network.to(request.device), objective, pairs, validator, settings, seed, state, saver, request.display
+        network.to(request.device), objective, encoded.pairs, validator, settings, seed, state, saver, request.display
     )
 
 
@@ -148,13 +157,16 @@ def _report_unfit(unfit: np.ndarray, display: Display) -> None:
         display.note(f"Nothing is learned from {unfit.sum():,} of {len(unfit):,} examples, which have {cause}")
 
 
-def _announce(request: Request, codec: TextCodec, settings: Methods, network: Network, budget: Budget) -> None:
+def _announce(request: Request, codec: Codec, settings: Methods, network: Network, budget: Budget) -> None:
     note, vocabulary = request.display.note, codec.vocabulary
-    sources = " + ".join(tokenizer.kind for tokenizer in codec.sources)
+    sources = codec.reads.about if codec.reads else " + ".join(each.kind for each in codec.sources) or "nothing"
     counts = f"{len(vocabulary.pieces):,} in all, {len(vocabulary.outputs):,} in targets"
-    note(f"Tokens: {sources} to {codec.target.kind}; {counts}.")
-    fields = type(settings).model_fields
-    shown = [f"{name}={value}" for name, value in settings if fields[name].default != value and value not in (None, 0)]
+    if codec.reads or codec.writes:
+        note(f"Reads {sources}; writes {codec.writes.about if codec.writes else codec.target.kind}.")
+    else:
+        note(f"Tokens: {sources} to {codec.target.kind}; {counts}.")
+    used = (name for name in type(settings).model_fields if settings.changed(name) and not request.recipe.lacks(name))
+    shown = [f"{name}={value}" for name in used if (value := getattr(settings, name)) not in (None, 0)]
     size = sum(parameter.numel() for parameter in network.parameters())
     note(f"Model: {request.recipe.name}, {size:,} parameters; {' '.join(shown)}")
     origin = "" if request.budget else " (chosen from the data; change it with --minutes or --steps)"

@@ -3,6 +3,7 @@
 import time
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from seqloom.errors import SeqloomError
 from seqloom.functions import functions_among, resolve
 from seqloom.kernels.hardware import choose_device, choose_threads
 from seqloom.kernels.workers import Workers
-from seqloom.recipes import DEFAULT, find_recipe
+from seqloom.recipes import find_recipe, recipe_for
 from seqloom.recipes.recipe import Recipe
 from seqloom.storage.folder import Saved, read_manifest
 from seqloom.storage.writer import check_destination, locked
@@ -66,34 +67,35 @@ def train(
         check_destination(folder, overwrite)
     earlier = Saved.open(folder) if resume else None if init is None else Saved.open(Path(init))
 
-    chosen = find_recipe(recipe or (earlier.manifest.recipe if earlier else DEFAULT.name))
-    if earlier and earlier.manifest.recipe not in (chosen.name, None if resume else chosen.starts_from):
+    name = recipe or (earlier and earlier.manifest.recipe)
+    asked = find_recipe(name) if name else None
+    if asked and earlier and earlier.manifest.recipe not in (asked.name, None if resume else asked.starts_from):
         raise SeqloomError(
-            f"{earlier.path} is a {earlier.manifest.recipe} model, not {chosen.name}. Leave out --recipe."
+            f"{earlier.path} is a {earlier.manifest.recipe} model, not {asked.name}. Leave out --recipe."
         )
-    given = parse_settings(chosen, (_read_config(Path(config)) if config else {}) | dict(settings or {}))
+    values = (_read_config(Path(config)) if config else {}) | dict(settings or {})
+    if asked:
+        parse_settings(asked, values)  # a slip shows before the data is read
+    hardware = choose_device(device), choose_threads(threads)
     tutor = None if teacher is None else load(teacher, device=device, threads=threads)
-    if (
-        tutor
-        and not earlier
-        and tutor.recipe == chosen.starts_from
-        and tutor.settings["width"] == given.get("width", tutor.settings["width"])
-    ):
-        earlier = Saved.open(tutor.path)
-    request = Request(folder, chosen, given, budget, seed, choose_device(device), choose_threads(threads), display)
 
-    like = earlier.manifest.columns if earlier else None
-    material = gather(data, dev, Reading(column_list(source), target, header, encoding, like), display)
+    reading = reading_for(asked, values, Reading(column_list(source), target, header, encoding), earlier)
+    material = gather(data, dev, reading, display)
+    chosen = recipe_for(material.corpus.kinds, material.corpus.name, asked)
+    given = parse_settings(chosen, values)
     if tutor:
-        material = material.distilled(tutor, display)
-    with Workers(request.device, request.threads) as workers:
-        trainer = None if resume else new_run(request, material, earlier)  # before the folder is made: it may refuse
+        material, width = material.distilled(tutor, display), tutor.settings["width"]
+        if not earlier and tutor.recipe == chosen.starts_from and given.get("width", width) == width:
+            earlier = Saved.open(tutor.path)
+    request = Request(folder, chosen, given, budget, seed, *hardware, display, started)
+    with Workers(*hardware) as workers:
+        trainer = None if resume else new_run(request, material, earlier, workers)  # it may refuse: no folder yet
         with locked(folder):
             if trainer is None:
-                trainer = resumed_run(request, material, Saved.open(folder))
+                trainer = resumed_run(request, material, Saved.open(folder), workers)
             else:
                 check_destination(folder, overwrite)  # another run may have come and gone since the first look
-            finished = trainer.run(workers, started)
+            finished = trainer.run(workers, request.started)
     if not finished:
         display.note(f"Interrupted at step {trainer.state.step:,}. {folder} is usable; add --resume to train on.")
         raise KeyboardInterrupt
@@ -101,6 +103,17 @@ def train(
     scores = ", ".join(f"{name} {value:.2f}" for name, value in best["dev"].items())
     display.note(f"Saved to {folder} after {duration(trainer.clock.elapsed)}: step {best['step']:,}, dev {scores}.")
     return load(folder, device=device, threads=threads, match=functions_among(given).get("match"))
+
+
+def reading_for(
+    recipe: Recipe | None, settings: Mapping[str, Any], asked: Reading, earlier: Saved | None = None
+) -> Reading:
+    """How a run reads its data. Cells are text, whatever they look like, if both sides' tokenizers are named."""
+    named = {name.replace("-", "_") for name, value in settings.items() if value != "auto"}
+    plain = earlier.codec.kinds == ("text", "text") if earlier else {"source_tokenizer", "target_tokenizer"} <= named
+    regions = bool(recipe and "regions" in recipe.settings.model_fields)
+    like = earlier.manifest.columns if earlier else None
+    return replace(asked, like=like, writes=recipe.target if recipe else None, plain=plain, regions=regions)
 
 
 def parse_settings(recipe: Recipe, values: Mapping[str, Any]) -> dict[str, Any]:

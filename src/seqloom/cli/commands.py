@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +10,9 @@ from typer import Argument, Context, Exit, Option, Typer
 import seqloom
 from seqloom.api.assignments import split_assignments
 from seqloom.cli import options, printing
-from seqloom.cli.streams import CHUNK_LINES, chunks, line_writer, one_line
-from seqloom.data.lines import open_file, stream_lines
+from seqloom.cli.streams import line_writer, one_line
+from seqloom.codecs.media.items import kind_of
+from seqloom.data.lines import open_file
 from seqloom.errors import SeqloomError
 
 app = Typer(
@@ -63,7 +63,7 @@ def train(
     threads: options.Threads = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Train a model on pairs of texts."""
+    """Train a model on examples: text, pictures, video, sound or pen strokes."""
     seqloom.train(
         data,
         out,
@@ -92,25 +92,55 @@ def predict(
     decoding: options.Group,
     opening: options.Group,
     folder: options.ModelFolder,
-    file: Annotated[Path | None, Argument(help="One input a line. By default standard input.")] = None,
+    files: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[FILE]...", help="One input a line, or a picture, video or recording. By default standard input."
+        ),
+    ] = None,
     nbest: Annotated[int | None, Option(metavar="N", help="List the N best: input, output, score.")] = None,
     json: options.Json = False,
-    out: Annotated[Path | None, Option(metavar="PATH", help="Write here, not to standard output.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="A file for text, or the folder for pictures, sound and strokes.")
+    ] = None,
     encoding: options.Encoding = None,
+    live: Annotated[bool, Option("--live", help="Write while a video's frames still arrive.")] = False,
 ) -> None:
-    """Write one output for each line of input. Several source columns have tabs between them."""
-    file = None if file == Path("-") else file
-    name = str(file or "standard input")
-    with open_file(file) if file else nullcontext(sys.stdin.buffer) as stream:
-        model = _open(folder, opening)
-        how, warnings = model.decoding(nbest=nbest, **decoding), printing.Warnings(name)
-        listed, most = bool(nbest or (how.count and not how.mbr)), max(1, min(CHUNK_LINES, 50_000 // how.candidates))
-        with line_writer(out, [*model.files, *([file] if file else [])]) as write:
-            for lines in chunks(stream_lines(stream, name, encoding), most):
-                predictions = model.answer(lines, how, warnings.line)
-                warnings.check(predictions)
-                write(printing.prediction_lines(lines, predictions, json, listed))
-        warnings.summarise()
+    """Write one output for each input. Several source columns have tabs between them."""
+    from seqloom.cli.predicting import write_live, write_predictions
+
+    files = files or []
+    for file in files:
+        if file != Path("-") and kind_of(file.name) == "text":  # a slip shows before the model is loaded
+            open_file(file).close()
+    model = _open(folder, opening)
+    if not live:
+        write_predictions(model, files, model.decoding(nbest=nbest, **decoding), json, out, encoding)
+    elif decoding or nbest or out or len(files) > 1:
+        raise SeqloomError("--live decodes one video greedily, to standard output. Leave out the other options.")
+    else:
+        write_live(model, files, json)
+
+
+@app.command()
+@options.grouped
+def rank(
+    opening: options.Group,
+    folder: options.ModelFolder,
+    query: Annotated[str, Argument(help="A sentence.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Pictures, videos or recordings, or folders of them.")
+    ],
+    top: Annotated[int | None, Option(metavar="N", min=1, help="List only the best N.")] = None,
+    json: options.Json = False,
+) -> None:
+    """List files by how well a sentence fits them: path, log-probability."""
+    model = _open(folder, opening)
+    if not model.codec.reads:
+        raise SeqloomError(f"rank needs a model that reads media, and {folder} reads none. For texts, use score.")
+    inside = [[f for f in sorted(p.rglob("[!.]*")) if kind_of(f.name) == model.codec.kinds[0]] or [p] for p in files]
+    with line_writer() as write:
+        write(printing.rank_lines(model.rank(query, [str(path) for paths in inside for path in paths]), top, json))
 
 
 @app.command()
@@ -121,10 +151,7 @@ def evaluate(
     opening: options.Group,
     paths: Annotated[list[Path], Argument(metavar="MODEL DATA [DATA]", help="With --outputs: REFERENCES...")],
     outputs: Annotated[Path | None, Option(metavar="FILE", help="Score this file instead of a model.")] = None,
-    metric: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="bleu, chrf, wer, cer, exact_match or perplexity. By default all."),
-    ] = None,
+    metric: options.Metrics = None,
     json: options.Json = False,
 ) -> None:
     """Score a model on examples, or any system's output against references."""
@@ -169,7 +196,7 @@ def explain(
     explanation = _open(folder, opening).explain(text[0] if len(text) == 1 else text, target=target, **decoding)
     explanation.save(out, tree=tree, heads=heads)
     with line_writer() as write:
-        write([one_line(explanation.output)])
+        write([one_line(explanation.output)] if explanation.output else [])
 
 
 @app.command()
@@ -227,7 +254,7 @@ def recipes(name: Annotated[str | None, Argument(help="Show this recipe's settin
     """List the kinds of model, or describe one."""
     from seqloom.recipes import RECIPES, find_recipe
 
-    listing = (f"{recipe.name:<16}{recipe.summary}" for recipe in RECIPES.values())
+    listing = (f"{recipe.name:<18}{recipe.summary}" for recipe in RECIPES.values())
     with line_writer() as write:
         write(printing.recipe_lines(find_recipe(name)) if name else listing)
 

@@ -12,10 +12,15 @@ from typer import Argument, Option
 Group = dict[str, Any]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `seqloom train` wrote.")]
 DataFiles = Annotated[
-    list[Path], Argument(metavar="DATA [DATA]", help="A TSV, CSV or JSON Lines table, or two line-aligned files.")
+    list[Path],
+    Argument(
+        metavar="DATA [DATA]",
+        help="A TSV, CSV or JSON Lines table, two line-aligned files, or a collection of pictures.",
+    ),
 ]
 Sources = Annotated[
-    list[str] | None, Option("--source", metavar="COL", help="A source column, by name or number from 1. Repeatable.")
+    list[str] | None,
+    Option("--source", metavar="COL", help="A source column, by name or number from 1; or none. Repeatable."),
 ]
 Target = Annotated[str | None, Option(metavar="COL", help="The target column, by name or number from 1.")]
 Header = Annotated[
@@ -32,6 +37,14 @@ Steps = Annotated[int | None, Option(metavar="N", help="Updates to make. Such a 
 Seed = Annotated[int | None, Option(metavar="S", help="For weights, data order and dropout. Default 0.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting: see `seqloom recipes NAME`.")
+]
+Metrics = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="bleu, chrf, wer, cer, exact_match, bleu_1 to bleu_4, meteor, rouge_l, cider, perplexity, nll or "
+        "bits_per_value. By default the usual ones for the model.",
+    ),
 ]
 Init = Annotated[Path | None, Option(metavar="MODEL", help="Start from this model's weights.")]
 Quiet = Annotated[bool, Option("--quiet", help="Print nothing but errors.")]
@@ -50,6 +63,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "opening": {
         "ensemble": Annotated[list[Path] | None, Option(metavar="MODEL", help="Average with this model. Repeatable.")],
         "match": _value(str, "FILE.py:NAME", "The match function of your own that the model was trained with."),
+        "backbone": _value(str, "FOLDER", "Where the model's image backbone is now, if it has moved."),
         "precision": _value(str, "P", "int8, bfloat16 or float32. By default the fastest."),
         "device": Device,
         "threads": Threads,
@@ -59,7 +73,7 @@ GROUPS: dict[str, dict[str, Any]] = {
         "length_penalty": _value(float, "A", "Rank outputs by log-probability / length^A. Default 1."),
         "coverage_penalty": _value(float, "B", "Rank lower the outputs that leave part of the input unread."),
         "no_repeat": _value(int, "N", "Never write the same N tokens in a row twice."),
-        "prefix": _value(str, "TEXT", "Start every output with this."),
+        "prefix": _value(str, "TEXT", "Start every output with this; for a picture, name one to complete."),
         "exhaustive": _switch("--exhaustive", "Find the best output for certain, if the space is small."),
         "sample": _switch("--sample", "Draw outputs at random."),
         "temperature": _value(float, "T", "Sample: below 1 is safer, above 1 is wilder."),
@@ -68,6 +82,7 @@ GROUPS: dict[str, dict[str, Any]] = {
         "count": _value(int, "N", "Draw N outputs for each input."),
         "seed": _value(int, "S", "Make random draws repeatable."),
         "noise": _value(float, "SIGMA", "Add Gaussian noise to the decoder's inputs."),
+        "neatness": _value(float, "B", "For handwriting: 0 is as varied as the data, and more is neater. Default 1."),
         "soft": _switch("--soft", "Feed the decoder its whole distribution, not the chosen token."),
         "mbr": _value(str, "MEASURE", "Pick the output most like the others: bleu, chrf, edit or FILE.py:NAME."),
         "length_scale": _value(float, "X", "For nat models: make outputs X times as long."),

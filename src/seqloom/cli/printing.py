@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from seqloom.cli.streams import one_line
-from seqloom.inference.results import Prediction, Score
+from seqloom.errors import SeqloomError, printable
+from seqloom.inference.results import Prediction, Ranked, Score
 
 if TYPE_CHECKING:
     from seqloom.recipes.recipe import Recipe
@@ -25,16 +26,29 @@ def _number(value: float | None) -> str:
 
 
 def prediction_lines(
-    inputs: Sequence[str], predictions: Sequence[Prediction], json: bool, listed: bool
+    inputs: Sequence[str] | None, predictions: Sequence[Prediction], json: bool, listed: bool
 ) -> Iterator[str]:
-    for text, prediction in zip(inputs, predictions, strict=True):
+    """A model without a source has no `inputs`, and its lists are of bare outputs."""
+    for number, prediction in enumerate(predictions):
         if json:
             yield as_json(prediction.as_json())
-        elif listed:
-            for each in prediction.nbest or prediction.samples or [prediction]:
-                yield f"{one_line(text, cell=True)}\t{one_line(each.output, cell=True)}\t{_number(each.score)}"
-        else:
-            yield one_line(prediction.output)
+            continue
+        for each in prediction.nbest or prediction.samples or [prediction]:
+            if listed and inputs:
+                cells = (one_line(text, cell=True) for text in (inputs[number], each.output))
+                yield "\t".join([*cells, _number(each.score)])
+            else:
+                yield one_line(each.output)
+
+
+def rank_lines(ranked: Sequence[Ranked], top: int | None, json: bool) -> Iterator[str]:
+    for each in ranked:
+        if each.error:
+            logger.warning("Left out: %s.", printable(each.error))
+    if not (scored := [each for each in ranked if each.score is not None]):
+        raise SeqloomError("None of the files could be ranked.")
+    for path, score, _ in scored[:top]:
+        yield as_json({"input": path, "score": score}) if json else f"{one_line(path, cell=True)}\t{_number(score)}"
 
 
 def score_lines(scores: Sequence[Score], json: bool) -> Iterator[str]:
@@ -48,7 +62,7 @@ def metric_lines(results: dict[str, Any], json: bool) -> Iterator[str]:
     for name, value in results.items():
         if name != "signatures":
             shown = "-" if value is None else value if name == "count" else f"{value:.2f}"
-            yield f"{name:<12}{shown:>8}  {results['signatures'].get(name, '')}".rstrip()
+            yield f"{name:<14}{shown:>8}  {results['signatures'].get(name, '')}".rstrip()
 
 
 def recipe_lines(recipe: "Recipe") -> Iterator[str]:
@@ -69,7 +83,8 @@ class Warnings:
 
     MOST = 20  # of each mild kind
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str | None) -> None:
+        """`name` is that of the file whose lines the inputs are, if they are."""
         self.name, self.line, self.cut, self.strange = name, 0, 0, 0
         self.named: set[str] = set()
 
@@ -92,7 +107,9 @@ class Warnings:
     def summarise(self) -> None:
         for count, what in ((self.cut, "are unfinished"), (self.strange, "had symbols never seen in training")):
             if count > self.MOST:
-                logger.warning("%s: %d lines in all %s; --json marks each.", self.name, count, what)
+                logger.warning("%s: %d lines in all %s; --json marks each.", self.name or "The inputs", count, what)
 
     def _warn(self, text: str) -> None:
-        logger.warning("%s, line %d: %s", self.name, self.line, text)
+        logger.warning(
+            printable(f"{self.name}, line {self.line}: {text}" if self.name else f"Input {self.line}: {text}")
+        )

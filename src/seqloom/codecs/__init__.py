@@ -1,1 +1,1 @@
-"""Raw values to token ids and back."""
+"""Raw values to token ids or rows of numbers, and back."""

@@ -4,15 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import mean
+from typing import TypeVar
 
 from seqloom.codecs.tokenizers import Characters, Subwords, Symbols, Tokenizer, normalise
 
+Text = TypeVar("Text", bound=str)
 SAMPLE = 5000  # cells looked at in each column
 SUBWORD_SAMPLE = 200_000  # cells that subwords are learned from
 TAGS = re.compile(r"[^\s;]+(;[^\s;]+)+")
 
 
-def spread(texts: Sequence[str], count: int) -> Sequence[str]:
+def spread(texts: Sequence[Text], count: int) -> Sequence[Text]:
     """At most `count` of the texts, from all over: files are often sorted."""
     return texts[:: -(-len(texts) // count)]
 

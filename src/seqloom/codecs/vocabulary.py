@@ -5,6 +5,7 @@ from collections.abc import Iterable
 # Control symbols have ids but no spelling, so no text can be mistaken for one. From END on, ids may be written.
 PAD, UNKNOWN, START, SEPARATOR, END = range(5)
 FIRST_PIECE = END + 1
+FRAME = SEPARATOR  # the id of a row that is numbers and no token: a region, a frame or a step of a pen
 
 
 class Vocabulary:

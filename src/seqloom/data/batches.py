@@ -3,13 +3,13 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from seqloom.codecs.vocabulary import PAD, START
+from seqloom.codecs.vocabulary import END, FIRST_PIECE, FRAME, PAD, START
 from seqloom.kernels.layout import Layout
 
 
@@ -19,12 +19,13 @@ class Tokens(NamedTuple):
     ids: Tensor  # [N]
     layout: Layout
     vectors: Tensor | None = None  # [N, D]: if given, they stand in for the ids' rows of the embedding table
+    frames: Tensor | None = None  # [N, F], where the rows are numbers and no tokens
 
 
 class Batch(NamedTuple):
-    source: Tokens
+    source: Any  # Tokens, or what an encoder has made of them
     inputs: Tokens  # the target shifted right, behind START
-    labels: Tensor  # [N]; PAD carries no loss
+    labels: Tensor  # [N]; PAD carries no loss. For frames [N, 1 + F]: the id, then the frame
     size: int  # labels that are not PAD
     pairs: "Pairs"  # what it was made from
     multiple: int  # of each side's rows. If over 1, each side ends in one more sequence, of PAD
@@ -43,10 +44,10 @@ class Batch(NamedTuple):
 
 
 class Sequences:
-    """Many sequences of ids in one flat array."""
+    """Many sequences of ids in one flat array, and perhaps a row of `frames` for each id."""
 
-    def __init__(self, ids: np.ndarray, lengths: np.ndarray) -> None:
-        self.ids, self.layout, self.lengths = ids, Layout(lengths), lengths
+    def __init__(self, ids: np.ndarray, lengths: np.ndarray, frames: np.ndarray | None = None) -> None:
+        self.ids, self.layout, self.lengths, self.frames = ids, Layout(lengths), lengths, frames
 
     @classmethod
     def of(cls, sequences: Iterable[Sequence[int]]) -> "Sequences":
@@ -55,6 +56,15 @@ class Sequences:
             ids.extend(sequence)
             lengths.append(len(sequence))
         return cls(np.asarray(ids), np.asarray(lengths))
+
+    @classmethod
+    def of_frames(cls, frames: np.ndarray, lengths: np.ndarray, ended: np.ndarray | None = None) -> "Sequences":
+        """Rows [N, F] with the id FRAME. The sequences that have `ended` get one more, of zeros, for END."""
+        ids = np.full(len(frames), FRAME, np.int32)
+        if ended is None:
+            return cls(ids, lengths, frames)
+        ends = lengths.cumsum()[ended]
+        return cls(np.insert(ids, ends, END), lengths + ended, np.insert(frames, ends, 0, 0))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -65,41 +75,72 @@ class Sequences:
 
     def shifted(self) -> "Sequences":
         """Each sequence one place later, behind START and without its last id."""
-        ids = np.roll(self.ids, 1)
+        ids, frames = np.roll(self.ids, 1), None if self.frames is None else np.roll(self.frames, 1, 0)
         ids[self.layout.offsets[:-1]] = START
-        return Sequences(ids, self.lengths)
+        if frames is not None:
+            frames[self.layout.offsets[:-1]] = 0
+        return Sequences(ids, self.lengths, frames)
 
     def take(self, indices: np.ndarray) -> "Sequences":
-        taken = Layout(self.lengths[indices])
-        return Sequences(self.ids[self.layout.offsets[indices][taken.owners] + taken.positions], taken.lengths)
+        rows = _rows(self.layout.offsets[indices], self.lengths[indices])
+        return Sequences(self.ids[rows], self.lengths[indices], None if self.frames is None else self.frames[rows])
 
     def filled(self, multiple: int) -> "Sequences":
         """With one more sequence, of PAD, that brings the number of ids to a multiple."""
         missing = multiple - len(self.ids) % multiple
-        return Sequences(np.append(self.ids, [PAD] * missing), np.append(self.lengths, missing))
+        frames = None if self.frames is None else np.pad(self.frames, ((0, missing), (0, 0)))
+        return Sequences(np.append(self.ids, [PAD] * missing), np.append(self.lengths, missing), frames)
 
     def tokens(self, device: torch.device) -> Tokens:
-        return Tokens(torch.from_numpy(self.ids).to(device, torch.int64), self.layout)
+        frames = None if self.frames is None else torch.from_numpy(self.frames).to(device).float()
+        return Tokens(torch.from_numpy(self.ids).to(device, torch.int64), self.layout, None, frames)
+
+
+def _rows(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    taken = Layout(lengths)
+    return starts[taken.owners] + taken.positions
+
+
+class Stored(Sequences):
+    """Sequences whose rows stay in a `table`, which may be on disk, until some are taken. Nothing else
+    can be done with them.
+
+    Targets are `written`: they end in END. Rows that are `levels` become tokens.
+    """
+
+    def __init__(self, table: np.ndarray, starts: np.ndarray, counts: np.ndarray, written: bool, levels: bool) -> None:
+        self.table, self.starts, self.written, self.levels = table, starts, written, levels
+        self.lengths = counts + written
+        self.layout = Layout(self.lengths)
+
+    def take(self, indices: np.ndarray) -> Sequences:
+        counts = self.lengths[indices] - self.written
+        frames = np.asarray(self.table[_rows(self.starts[indices], counts)])
+        if self.levels:
+            return Sequences(np.insert(frames[:, 0].astype(np.int32) + FIRST_PIECE, counts.cumsum(), END), counts + 1)
+        return Sequences.of_frames(frames, counts, np.ones(len(counts), bool) if self.written else None)
 
 
 class Pairs(NamedTuple):
-    """Sources and their targets, each ending in END."""
+    """Sources and their targets. Text and targets end in END."""
 
     sources: Sequences
     targets: Sequences
+    numbers: np.ndarray | None = None  # of the pairs, in the set that they were taken from
 
     @property
     def sizes(self) -> np.ndarray:
-        """Tokens in each pair, on both sides."""
+        """Rows in each pair, on both sides."""
         return self.sources.lengths + self.targets.lengths
 
     def take(self, indices: np.ndarray) -> "Pairs":
-        return Pairs(self.sources.take(indices), self.targets.take(indices))
+        return Pairs(self.sources.take(indices), self.targets.take(indices), indices)
 
     def batch(self, device: torch.device, multiple: int = 1) -> Batch:
         """All the pairs as one batch, each side's rows a `multiple`."""
-        sources, targets = (side.filled(multiple) for side in self) if multiple > 1 else self
-        inputs, labels = targets.shifted().tokens(device), targets.tokens(device).ids
+        sources, targets = (side.filled(multiple) if multiple > 1 else side for side in (self.sources, self.targets))
+        inputs, (labels, _, _, frames) = targets.shifted().tokens(device), targets.tokens(device)
+        labels = labels if frames is None else torch.column_stack([labels, frames])
         return Batch(sources.tokens(device), inputs, labels, len(self.targets.ids), self, multiple)
 
 

@@ -16,6 +16,9 @@ PLAIN_NAMES = [
     (("text",), ("label",)),
     (("question", "prompt"), ("answer", "answers", "response", "completion")),
 ]
+TEXT_BESIDE_MEDIA = (*REFERENCE_NAMES, "caption", "text", "transcript", "transcription", "sentence", "label", "word")
+BOX_NAMES = ("boxes", "regions", "bboxes")
+NO_SOURCE = "none"
 IDENTIFIER = re.compile(r"[A-Za-z_\-]{0,12}\d[\d\-]*")
 
 
@@ -62,10 +65,56 @@ def _like(table: Table, earlier: Columns) -> tuple[list[int], int] | None:
         names, wanted = _lowered(table), [earlier.names[i].lower() for i in (*earlier.sources, earlier.target)]
         if all(names.count(name) == 1 for name in wanted):
             return [names.index(name) for name in wanted[:-1]], names.index(wanted[-1])
-    fits = table.width == earlier.width or (earlier.asked and table.width > max(*earlier.sources, earlier.target))
+    fits = table.width == earlier.width or (earlier.asked and table.width > max([*earlier.sources, earlier.target]))
     if fits and not (len(earlier.sources) == 1 and _by_name(table)):
         return earlier.sources, earlier.target
     return None
+
+
+def _around_media(table: Table, writes: str | None) -> tuple[list[int], int] | None:
+    """The one column of media, and the text that goes with it.
+
+    Which is the target follows from what the recipe `writes`. Without one, pictures and video are read, and
+    for sound and strokes the first of the two is.
+    """
+    kinds, names = table.kinds(), _lowered(table)
+    media = [column for column, kind in enumerate(kinds) if kind != "text"]
+    if len(media) != 1:
+        return None
+    medium, rest = media[0], [column for column in range(table.width) if column not in (*media, box_column(table))]
+    named = [names.index(name) for name in TEXT_BESIDE_MEDIA if names.count(name) == 1 and name != names[medium]]
+    if not rest:
+        return [], medium
+    if not named and len(rest) > 1 and (medium > 1 or _by_name(table)):
+        return None
+    text = (named or rest)[0]
+    if not named and len(rest) > 1:
+        _refuse_doubtful(table, rest)
+    if writes:
+        read = writes == "text"
+    elif plain := _by_name(table) if names[medium:] and names[medium] in sum(PLAIN_NAMES[0], ()) else None:
+        return plain
+    else:
+        read = kinds[medium] in ("image", "video") or medium < text
+    return ([medium], text) if read else ([text], medium)
+
+
+def _refuse_doubtful(table: Table, texts: list[int]) -> None:
+    """Beside media, further columns are metadata unless one has more words than the first, as beside an id."""
+    rows = list(islice(table.filled(), 1000))
+    words = [mean(len(str(row.cells[column]).split()) for row in rows) for column in texts] if rows else [0]
+    if max(words) > 1.5 * words[0] or all(
+        IDENTIFIER.fullmatch(str(row.cells[texts[0]])) and len(str(row.cells[texts[0]])) > 3 for row in rows
+    ):
+        raise SeqloomError(
+            f"{table.name} has the columns of text {', '.join(map(table.label, texts))}, and it is not plain which "
+            "goes with the media. Name both --source and --target."
+        )
+
+
+def box_column(table: Table) -> int | None:
+    """The column that gives each picture's regions."""
+    return next((i for i, name in enumerate(_lowered(table)) if name in BOX_NAMES), None)
 
 
 def _agreeing_pairs(values: Iterable[Hashable]) -> int:
@@ -113,16 +162,30 @@ def _first_two(table: Table) -> tuple[list[int], int]:
 
 
 def choose_columns(
-    table: Table, sources: Sequence[str | int], target: str | int | None, earlier: Columns | None = None
+    table: Table,
+    sources: Sequence[str | int],
+    target: str | int | None,
+    earlier: Columns | None = None,
+    writes: str | None = None,
+    plain: bool = False,
 ) -> Columns:
-    """The columns that were asked for, or like `earlier`, or the plain choice."""
-    if not sources and target is None:
-        inputs, output = (earlier and _like(table, earlier)) or _by_name(table) or _first_two(table)
-        return Columns(inputs, output, table.width, table.names)
+    """The columns that were asked for, or like `earlier`, or the plain choice. If `plain`, all cells are text."""
+    free = [*sources] == [NO_SOURCE] and NO_SOURCE not in _lowered(table)
+    if (free or not sources) and target is None:
+        found = earlier and _like(table, earlier)
+        found = found or (None if plain else _around_media(table, "media" if free else writes))
+        if table.width == 1 and not found:
+            raise SeqloomError(f"{table.name} has only one column. It needs a source and a target.")
+        inputs, output = found or _by_name(table) or _first_two(table)
+        return Columns([] if free or (earlier and not earlier.sources) else inputs, output, table.width, table.names)
+    if target is not None and (free or (table.width == 1 and not sources)):
+        return Columns([], _find(table, target), table.width, table.names, asked=True)
     inputs = [_find(table, source) for source in sources]
     outputs = [] if target is None else [_find(table, target)]
     if not inputs or not outputs:
         named = _by_name(table)
+        if not plain and len(given := inputs + outputs) == 1 and (kind := table.kinds()[given[0]]) != "text":
+            named = _around_media(table, "text" if inputs else kind) or named
         among = ([named[1]] if inputs else named[0]) if named and table.width > len(inputs + outputs) + 1 else None
         rest = [column for column in among or range(table.width) if column not in inputs + outputs]
         if len(rest) != 1:

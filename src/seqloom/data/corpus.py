@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqloom.data.columns import REFERENCE_NAMES, Columns, choose_columns, reference_column
+from seqloom.codecs.media.items import Item, column_kind
+from seqloom.data.collections import read_collection
+from seqloom.data.columns import REFERENCE_NAMES, Columns, box_column, choose_columns, reference_column
 from seqloom.data.header import take_header
 from seqloom.data.lines import read_aligned
 from seqloom.data.tables import Cell, Row, Table, clean, read_table, table_from_records
@@ -24,12 +26,13 @@ class Example(NamedTuple):
 
     @property
     def complete(self) -> bool:
-        return bool(self.targets) and any(self.source)
+        return bool(self.targets) and (any(self.source) or not self.source)
 
     @property
     def key(self) -> str:
-        """Equal for examples with the same source."""
-        return unicodedata.normalize("NFC", "\0".join(self.source))
+        """Equal for examples with the same source. Each picture, recording or trace to be written stands alone."""
+        cells = self.targets if self.targets and isinstance(self.targets[0], Item) else self.source
+        return unicodedata.normalize("NFC", "\0".join(cells))
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class Reading:
     header: bool | None = None
     encoding: str | None = None
     like: Columns | None = None  # the choice for a related table, followed where nothing else is asked
+    writes: str | None = None  # the kind of target that the model is for, if that is known
+    plain: bool = False  # whether cells are text even if they look like paths or strokes
+    regions: bool = False  # whether the model uses a column of boxes
 
 
 @dataclass
@@ -50,6 +56,7 @@ class Corpus:
     columns: Columns | None = None  # None for line-aligned files
     notes: list[str] = field(default_factory=list)  # how it was read
     warnings: list[str] = field(default_factory=list)  # what was left out
+    kinds: tuple[str, str] = ("text", "text")  # of the source, which may be "nothing", and the target
 
     @property
     def examples(self) -> list[Example]:
@@ -65,6 +72,8 @@ def read_corpus(data: Data, reading: Reading) -> Corpus:
     items: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data)
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         corpus = _from_table(table_from_records("the data", enumerate(items, 1)), reading)
+    elif table := read_collection([Path(item) for item in items], reading.encoding):
+        corpus = _from_table(table, reading)
     elif len(items) == 1:
         corpus = _from_table(read_table(Path(items[0]), reading.encoding), reading)
     elif len(items) == 2:
@@ -87,15 +96,39 @@ def _from_aligned(paths: list[Path], reading: Reading) -> Corpus:
         raise SeqloomError("--source and --target choose columns of one table. With two files, leave them out.")
     pairs = zip(*([*map(clean, lines)] for lines in read_aligned(paths, reading.encoding)), strict=True)
     rows = [Example((source,), (target,) if target else (), line) for line, (source, target) in enumerate(pairs, 1)]
-    return Corpus(f"{paths[0]} and {paths[1]}", rows[bool(reading.header) :])
+    corpus = Corpus(f"{paths[0]} and {paths[1]}", rows[bool(reading.header) :])
+    return corpus if reading.plain else _with_media(corpus, paths[0].parent, paths[1].parent)
+
+
+def _with_media(
+    corpus: Corpus, source_folder: Path | None, target_folder: Path | None, boxes: Sequence[str] = ()
+) -> Corpus:
+    """The corpus with the kinds of its sides, and with items in place of the cells that stand for media."""
+    rows = corpus.rows
+    sources = [column_kind(column) for column in zip(*(row.source for row in rows), strict=True)]
+    if len(sources) > 1 and set(sources) != {"text"}:
+        raise SeqloomError(f"{corpus.name}: a source of media must be the only source. Give --source once.")
+    corpus.kinds = [*sources, "nothing"][0], column_kind([row.targets[0] for row in rows if row.targets])
+
+    def item(cell: str, folder: Path | None, regions: str = "") -> Item:
+        return cell if isinstance(cell, Item) else Item.of(cell, folder, boxes=regions)
+
+    for index, row in enumerate(rows):
+        if corpus.kinds[0] not in ("text", "nothing"):
+            row = row._replace(source=(item(row.source[0], source_folder, boxes[index] if boxes else ""),))
+        if corpus.kinds[1] != "text":
+            row = row._replace(targets=tuple(item(target, target_folder) for target in row.targets))
+        rows[index] = row
+    return corpus
 
 
 def _from_table(table: Table, reading: Reading) -> Corpus:
     asked = [str(column) for column in (*reading.sources, reading.target) if column is not None]
     known = [name for name in asked if not name.isdecimal()] or (reading.like and reading.like.names) or []
     header = take_header(table, reading.header, {name.lower() for name in known if name})
-    columns = choose_columns(table, reading.sources, reading.target, reading.like)
+    columns = choose_columns(table, reading.sources, reading.target, reading.like, reading.writes, reading.plain)
     references = reference_column(table, columns)
+    regions = box_column(table) if reading.regions else None
 
     def texts(row: Row, column: int, several: bool) -> list[str]:
         cell: Cell = row.cells[column]
@@ -117,14 +150,17 @@ def _from_table(table: Table, reading: Reading) -> Corpus:
         source = tuple(texts(row, column, False)[0] for column in columns.sources)
         rows.append(Example(source, tuple(dict.fromkeys(filter(None, targets))), row.line))
 
-    note = f"{table.name}: source is column {' and '.join(map(table.label, columns.sources))}"
+    read = f"source is column {' and '.join(map(table.label, columns.sources))}" if columns.sources else "no source"
+    note = f"{table.name}: {read}"
     note += f", target is column {table.label(columns.target)}"
-    used = (*columns.sources, columns.target, references if not table.delimited else None)
+    used = (*columns.sources, columns.target, references if not table.delimited else None, regions)
     if unused := [table.label(column) for column in range(table.width) if column not in used]:
         note += f"; unused: column {', '.join(unused)}"
     if table.delimited:
         note += f"; line {header.line} is the header" if header else "; no header"
-    return Corpus(table.name, rows, columns, [note + "."])
+    corpus = Corpus(table.name, rows, columns, [note + "."])
+    boxes = [] if regions is None else [str(row.cells[regions] or "") for row in table.rows]
+    return corpus if reading.plain else _with_media(corpus, table.folder, table.folder, boxes)
 
 
 def merge_references(examples: Iterable[Example]) -> list[Example]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import islice
 
+from seqloom.codecs.media.items import kind_of
 from seqloom.data.tables import Row, Table
 from seqloom.errors import SeqloomError
 
@@ -42,6 +43,14 @@ def _plainly_names(row: Row, known: Collection[str]) -> bool:
     return len(cells.intersection(known)) >= max(1, min(2, len(known))) or sum(map(_usual, cells)) >= 2
 
 
+def _names_media(table: Table, row: Row) -> bool:
+    """Whether the row has a name where the others have a path or strokes."""
+    cells = [str(cell) for cell in row.cells]
+    above = [cell for cell, kind in zip(cells, table.kinds(), strict=True) if kind != "text"]
+    named = all(not cell or NAME.fullmatch(cell) for cell in cells)
+    return bool(above) and named and all(kind_of(cell) == "text" and not re.search(r"[\d.]", cell) for cell in above)
+
+
 def _may_be_names(table: Table, first: Row) -> bool:
     cells = [str(cell) for cell in first.cells]
     if not all(not cell or NAME.fullmatch(cell) for cell in cells):
@@ -54,7 +63,7 @@ def _find_header(table: Table, header: bool | None, known: Collection[str]) -> R
     top = list(islice(table.filled(), TITLE_ROWS + 1))
     if not top:
         return None
-    named = next((row for row in top if _plainly_names(row, known)), None)
+    named = next((row for row in top if _plainly_names(row, known) or _names_media(table, row)), None)
     if header or named is top[0]:
         return named or top[0]
     if named or _may_be_names(table, top[0]):

@@ -5,11 +5,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from seqloom.codecs.media.items import Item, column_kind
 from seqloom.data.lines import GARBLED, read_lines
 from seqloom.errors import SeqloomError
 
@@ -28,17 +29,27 @@ class Table:
     rows: list[Row]  # all of the same width
     names: list[str] | None = None
     delimited: bool = False  # then the first row may be a header
+    folder: Path | None = None  # that the paths in it are relative to
 
     @property
     def width(self) -> int:
         return len(self.rows[0].cells)
 
     def filled(self) -> Iterator[Row]:
-        """The rows with enough in them to be a pair."""
-        return (row for row in self.rows if sum(map(bool, row.cells)) > 1)
+        """The rows with enough in them to be an example."""
+        return (row for row in self.rows if sum(map(bool, row.cells)) > (self.width > 1))
+
+    def kinds(self) -> list[str]:
+        """Each column's: "text", "image", "video", "audio" or "strokes"."""
+        return _kinds(self.rows, self.width)
 
     def label(self, column: int) -> str:
         return f"{column + 1} ({self.names[column]})" if self.names and self.names[column] else str(column + 1)
+
+
+def _kinds(rows: list[Row], width: int) -> list[str]:
+    some = [row.cells for row in rows[:: len(rows) // 200 + 1] if len(row.cells) >= width]
+    return [column_kind([row[i] if isinstance(row[i], str) else "[list]" for row in some]) for i in range(width)]  # type: ignore[misc]
 
 
 def clean(text: str) -> str:
@@ -51,7 +62,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
     if not any(line.strip() for line in lines):
         raise SeqloomError(f"{name} is empty. It needs one example a line: a source, a tab, and its target.")
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return table_from_records(name, _json_records(name, lines))
+        return replace(table_from_records(name, _json_records(name, lines)), folder=path.parent)
     if suffix == ".csv":
         delimiter = max(",;\t", key=lambda mark: _regularity(lines, mark))
         rows = list(_csv_rows(name, lines, delimiter))
@@ -59,7 +70,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
     else:
         rows = _unquoted([Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, 1)])
         remedy = "A cell of a TSV file cannot contain a tab: remove it, or use CSV or JSON Lines."
-    return Table(name, _squared(name, rows, remedy), delimited=True)
+    return Table(name, _squared(name, rows, remedy), delimited=True, folder=path.parent)
 
 
 def _unquoted(rows: list[Row]) -> list[Row]:
@@ -107,6 +118,8 @@ def _squared(name: str, rows: list[Row], remedy: str) -> list[Row]:
     """The rows at the table's usual width. Missing cells are empty; surplus text is refused."""
     widths = Counter(len(row.cells) for row in rows if any(row.cells))
     single = widths.pop(1, 0)
+    if single and not widths and _kinds(rows, 1) != ["text"]:
+        return [Row(line, cells[:1] or [""]) for line, cells in rows]  # media alone, to learn to generate freely
     if widths.total() < max(single, 1):
         line = next((row.line for row in rows if len(row.cells) == 1 and row.cells[0]), 1)
         raise SeqloomError(
@@ -133,7 +146,22 @@ def _json_records(name: str, lines: list[str]) -> Iterator[tuple[int, Any]]:
             ) from None
 
 
+def nested_numbers(value: Any) -> str | None:
+    """Strokes or boxes as compact JSON text, which is how a cell of any other table holds them."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if not (
+        isinstance(value, list | tuple) and value and (isinstance(value[0], list | tuple) or hasattr(value[0], "ndim"))
+    ):
+        return None
+    text = json.dumps(value, separators=(",", ":"), default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+    return text.replace('"', "") if re.match(r'[\[\],]+"?-?\d', text) else None  # JSON's numbers were read as text
+
+
 def _cell(value: Any) -> Cell:
+    if isinstance(value, str):
+        return value if isinstance(value, Item) else clean(value)
+    if text := nested_numbers(value):
+        return text
     if isinstance(value, list | tuple):
         return [clean(item) if isinstance(item, str) else item for item in value]
     if isinstance(value, Mapping):
@@ -174,6 +202,6 @@ def table_from_records(name: str, records: Iterable[tuple[int, Any]]) -> Table:
         raise SeqloomError(f"{name} is empty. It needs at least one source with its target.")
     if positional:
         return Table(name, _squared(name, rows, "Give every row the same number."))
-    if len(names) < 2:
+    if len(names) < 2 and _kinds(rows, 1) == ["text"]:
         raise SeqloomError(f"{name} has only the column {next(iter(names))!r}. It needs a source and a target.")
     return Table(name, [Row(line, cells + [""] * (len(names) - len(cells))) for line, cells in rows], list(names))

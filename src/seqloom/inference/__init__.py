@@ -1,1 +1,1 @@
-"""Running a network on text: prediction, scoring and evaluation, for users and for validation alike."""
+"""Running a network: prediction, scoring and evaluation, for users and for validation alike."""

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from seqloom.codecs.text import Encoded, TextCodec
+from seqloom.codecs.codec import Codec, Encoded
+from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.results import Prediction
 from seqloom.metrics.sentences import expected_similarity, find_similarity
@@ -19,21 +20,25 @@ TOO_LARGE = (
 )
 
 
-def answer(draws: list[list[Hypothesis]], source: Encoded, codec: TextCodec, decoding: Decoding) -> Prediction:
+def _prediction(h: Hypothesis, source: Encoded, codec: Codec) -> Prediction:
+    if not codec.writes:
+        return Prediction(codec.decode(h.tokens, source), h.score, h.finished, h.ranking_score)
+    rows = np.array(h.tokens)[:, None] - FIRST_PIECE if h.frames is None else h.frames
+    return Prediction("", h.score, h.finished, h.ranking_score, media=codec.writes.render(rows))
+
+
+def answer(draws: list[list[Hypothesis]], source: Encoded, codec: Codec, decoding: Decoding) -> Prediction:
     """`draws` has the hypotheses of each time that the source was decoded."""
     if not all(found and math.isfinite(found[0].score) for found in draws):
         error = TOO_LARGE if decoding.exhaustive else "the model gave no finite score; its weights are damaged"
         return Prediction("", None, False, error=error)
-    outputs = [
-        Prediction(codec.decode(tokens, source), score, finished, ranking_score)
-        for found in draws
-        for tokens, score, ranking_score, finished in found[: 1 if len(draws) > 1 else None]
-    ]
+    hypotheses = (h for found in draws for h in found[: 1 if len(draws) > 1 else None])
+    outputs = [_prediction(hypothesis, source, codec) for hypothesis in hypotheses]
     if decoding.count and not decoding.mbr:
         return replace(outputs[0], unknown=source.unknown, samples=tuple(outputs))
-    distinct: dict[str, Prediction] = {}  # two ways to cut the same text count once
+    distinct: dict[object, Prediction] = {}  # two ways to cut the same text count once
     for output in outputs:
-        distinct.setdefault(output.output, output)
+        distinct.setdefault(output.media or output.output, output)
     ranked = tuple(distinct.values())
     if decoding.mbr:
         ranked = _by_least_risk(ranked, outputs, decoding)

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from seqloom.errors import SeqloomError, unknown
@@ -23,6 +23,7 @@ RANGES = {
     "seed": (0, 2**63 - 1),
     "count": (1, 10_000),
     "noise": (0, 100),
+    "neatness": (0, 100),
     "length_scale": (0.1, 10),
     "batch_size": (1, math.inf),
 }
@@ -34,6 +35,27 @@ CLASHES = [
     (("count",), ("nbest",), "they each print a list"),
     (("coverage_penalty",), ("noise", "soft"), "outputs are ranked again without the disturbance"),
 ]
+# The abilities that an option needs, if not just "stepwise" and "discrete".
+NEEDS = {
+    "coverage_penalty": ("stepwise", "discrete", "attends"),
+    "noise": ("stepwise", "alone", "embeds"),
+    "soft": ("stepwise", "discrete", "alone", "embeds"),
+    "length_scale": ("parallel",),
+    "neatness": ("handwrites",),
+    "count": ("stepwise",),
+    "sample": ("stepwise",),
+    **dict.fromkeys(("mbr", "no_repeat"), ("stepwise", "discrete", "texts")),
+}
+REASONS = {
+    "stepwise": "this model writes all positions at once, and so has no search",
+    "discrete": "this model writes numbers, and has no tokens to choose among",
+    "parallel": "it is for `nat` models; this one decides its own length, so try --length-penalty",
+    "attends": "it counts attention, and this model has none",
+    "alone": "it changes the inputs of one model, and this is an ensemble",
+    "embeds": "it changes the embeddings of tokens, and pixels have none",
+    "handwrites": "it is for `handwriting` models",
+    "texts": "it compares texts, and this model writes pictures",
+}
 
 
 def _flag(name: str) -> str:
@@ -57,7 +79,8 @@ class Decoding:
     top_p: float | None = None
     seed: int = field(default_factory=lambda: secrets.randbits(63))
     count: int | None = None
-    noise: float = 0.0
+    noise: float | None = None
+    neatness: float | None = None
     soft: bool = False
     mbr: Any = None  # a similarity's name, or a user's function
     length_scale: float = 1.0
@@ -94,7 +117,13 @@ class Decoding:
     def given(self) -> set[str]:
         """The options that ask for more than greedy search."""
         changed = {each.name for each in fields(self) if getattr(self, each.name) != each.default}
-        return changed - {"seed", "batch_size", "length_penalty", "beam" if self.beam == 1 else ""}
+        return changed - {
+            "seed",
+            "batch_size",
+            "length_penalty",
+            "beam" if self.beam == 1 else "",
+            "" if self.noise else "noise",
+        }
 
     @property
     def sampling(self) -> bool:
@@ -126,16 +155,12 @@ class Decoding:
         """Unless told otherwise, MBR leaves out the tail, which label smoothing has made heavy."""
         return self.top_p or (MBR_TOP_P if self.mbr and not self.given.intersection(SAMPLING) else 1.0)
 
+    def for_inputs(self, chosen: slice) -> Self:
+        return self if isinstance(self.prefix, str | None) else replace(self, prefix=self.prefix[chosen])
+
     def check(self, abilities: Collection[str]) -> None:
         """Refuse what a model with these abilities cannot do."""
-        needs = {"coverage_penalty": ["attends"], "noise": ["alone"], "soft": ["alone"]}
-        reasons = {
-            "stepwise": "this model writes all positions at once, and so has no search",
-            "parallel": "it is for `nat` models; this one decides its own length, so try --length-penalty",
-            "attends": "it counts attention, and this model has none",
-            "alone": "it changes the inputs of one model, and this is an ensemble",
-        }
         for name in sorted(self.given):
-            for need in ("parallel" if name == "length_scale" else "stepwise", *needs.get(name, ())):
+            for need in NEEDS.get(name, ("stepwise", "discrete")):
                 if need not in abilities:
-                    raise SeqloomError(f"{_flag(name)} cannot be used here: {reasons[need]}. Leave it out.")
+                    raise SeqloomError(f"{_flag(name)} cannot be used here: {REASONS[need]}. Leave it out.")

@@ -4,31 +4,48 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from seqloom.codecs.codec import Codec
 from seqloom.data.corpus import Example, merge_references
+from seqloom.errors import SeqloomError
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.predictor import Predictor
-from seqloom.inference.results import Prediction
+from seqloom.inference.results import Prediction, Score
 from seqloom.kernels.workers import Workers
-from seqloom.metrics.text import report
+from seqloom.metrics.text import FOR_CAPTIONS, USUAL, check_names, report
 
-PERPLEXITY = "perplexity"
+PERPLEXITY, NLL, BITS = LIKELIHOODS = "perplexity", "nll", "bits_per_value"
+
+
+def metrics_for(codec: Codec, asked: Sequence[str]) -> list[str]:
+    """The metrics that were asked for, checked; or with none, the usual ones for such a model."""
+    names = check_names(asked, LIKELIHOODS) if asked else []
+    if not codec.writes:
+        return names or [*(FOR_CAPTIONS if codec.kinds[0] == "image" else ()), *USUAL, PERPLEXITY]
+    if wrong := [name for name in names if name not in (NLL, BITS)]:
+        raise SeqloomError(f"{wrong[0]} is for text, and this model writes {codec.kinds[1]}. Use {NLL} or {BITS}.")
+    return names or [NLL, BITS]
 
 
 def evaluate(
     predictor: Predictor, examples: Sequence[Example], metrics: Sequence[str], decoding: Decoding, workers: Workers
-) -> tuple[dict[str, Any], list[tuple[Example, Prediction]]]:
-    """The metrics by name, and each source with its references and its prediction.
+) -> tuple[dict[str, Any], list[tuple[Example, Prediction | Score]]]:
+    """The metrics by name, and each source with its references and its prediction (or with none, its score).
 
     References are compared as they were written, never through the tokenizer. Perplexity is per token of each
-    row's own target, the end symbol included.
+    row's own target, the end symbol included. nll is in nats for a whole target.
     """
-    merged = merge_references(examples)
-    on_outputs = [name for name in metrics if name != PERPLEXITY]
-    predictions = predictor.predict([e.source for e in merged], decoding, workers) if on_outputs else []
+    merged, medium = merge_references(examples), predictor.codec.writes
+    on_outputs = [name for name in metrics if name not in LIKELIHOODS]
+    predictions = predictor.predict([e.source for e in merged], decoding, workers, keep=True) if on_outputs else []
     results = report([p.output for p in predictions], [e.targets for e in merged], on_outputs) | {"count": len(merged)}
-    if PERPLEXITY in metrics:
+    answers: list[tuple[Example, Prediction | Score]] = list(zip(merged, predictions, strict=False))
+    if len(on_outputs) < len(metrics):
         scores = predictor.score([e.source for e in examples], [e.targets[0] for e in examples], workers)
-        tokens, loss = sum(s.tokens for s in scores), -sum(s.score or 0 for s in scores)
-        results = {PERPLEXITY: math.exp(min(loss / tokens, 700)) if tokens else None} | results
-    ordered = {name: results[name] for name in (*metrics, "count", "signatures")}
-    return ordered, list(zip(merged, predictions, strict=False))
+        tokens, loss = [s.tokens for s in scores if s.tokens], -sum(s.score or 0 for s in scores)
+        results |= dict.fromkeys(LIKELIHOODS)
+        if tokens:
+            values = (sum(tokens) - len(tokens)) * medium.width if medium else sum(tokens)
+            results[PERPLEXITY], results[NLL] = math.exp(min(loss / sum(tokens), 700)), loss / len(tokens)
+            results[BITS] = loss / values / math.log(2)
+        answers = answers or list(zip(examples, scores, strict=True))
+    return {name: results[name] for name in (*metrics, "count", "signatures")}, answers

@@ -1,14 +1,17 @@
 """What a model answers."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from seqloom.codecs.media.medium import Artifact
 
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
     """One output for one input."""
 
-    output: str
+    output: str  # the text; for media, the path that it was written to, if any
     score: float | None  # log-probability, end symbol included; None for a blank or refused input
     finished: bool  # False if the output was cut at the length limit, or the input was refused
     ranking_score: float | None = None  # what orders an n-best list: the penalised score, or MBR's utility
@@ -16,12 +19,14 @@ class Prediction:
     error: str | None = None  # why the input was refused
     nbest: tuple["Prediction", ...] = ()  # if asked for: the best distinct outputs, this one first
     samples: tuple["Prediction", ...] = ()  # with `count`: every draw, this one first
+    media: "Artifact | None" = None  # the picture, sound or strokes, from a model that writes those
 
     def as_json(self) -> dict[str, Any]:
-        """The fields as JSON values, less the last four where they are empty."""
+        """The fields as JSON values, less the last ones where they are empty. Strokes stand for their `media`."""
         fields = {name: getattr(self, name) for name in ("output", "score", "finished", "ranking_score")}
         lists = {name: [each.as_json() for each in getattr(self, name)] for name in ("nbest", "samples")}
         extras = {"unknown": list(self.unknown), "error": self.error, **lists}
+        extras["strokes"] = self.media.data if self.media and self.media.suffix == ".svg" else None
         return fields | {name: value for name, value in extras.items() if value}
 
 
@@ -36,3 +41,18 @@ class Score:
 
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value or name in ("score", "tokens")}
+
+
+class Ranked(NamedTuple):
+    """How well an input fits a query."""
+
+    input: Any  # as it was given
+    score: float | None  # the query's log-probability; None for a refused input
+    error: str | None = None
+
+
+class Piece(NamedTuple):
+    """What a live commentary adds to its text."""
+
+    text: str
+    seconds: float  # of the video that had arrived

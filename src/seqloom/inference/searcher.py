@@ -7,11 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from seqloom.codecs.vocabulary import END
-from seqloom.data.batches import Pairs, Sequences
+from seqloom.data.batches import Sequences
 from seqloom.inference.decoding import Decoding
-from seqloom.inference.stepper import NetworkStepper, VectorStepper
+from seqloom.inference.rescoring import best_words, scored_again, with_ctc
+from seqloom.inference.stepper import FrameStepper, NetworkStepper, VectorStepper
 from seqloom.kernels.layout import Layout
-from seqloom.kernels.softmax import best_of
+from seqloom.models.heads.frames import FrameHead
 from seqloom.models.heads.slots import Ctc, Filled, PredictedLength
 from seqloom.models.network import Network
 from seqloom.models.parallel import ParallelNetwork
@@ -19,11 +20,10 @@ from seqloom.search import parallel
 from seqloom.search.beam import Beam, Coverage
 from seqloom.search.books import Books
 from seqloom.search.constraints import Constraints
+from seqloom.search.drawing import Drawing
 from seqloom.search.exhaustive import MOST_PREFIXES, Exhaustive
-from seqloom.search.loop import Hypothesis, Rule, search
+from seqloom.search.loop import Found, Hypothesis, Rule, search
 from seqloom.search.sampling import Sampler
-
-Found = list[list[Hypothesis]]
 
 
 @dataclass
@@ -42,12 +42,23 @@ def find(network: Network, jobs: Jobs, decoding: Decoding, observe: Callable[[Bo
     if isinstance(network, ParallelNetwork):
         return fill_slots(network, jobs, decoding)[0]
     d, limits, constraints = decoding, jobs.limits, Constraints(jobs.forced, decoding.no_repeat)
+    source, head = jobs.sources.tokens(network.device), network.head
+    owners = None if len(jobs.owners) == len(jobs.sources) else jobs.owners
+    if isinstance(head, FrameHead):
+        noise, neatness = (
+            (head.noise if d.noise is None else d.noise),
+            head.neatness if d.neatness is None else d.neatness,
+        )
+        drawing = Drawing(limits, END, jobs.keys, neatness, jobs.sources.lengths[jobs.owners] - 1, head.patience)
+        drawn = search(FrameStepper(network, source, 0, owners, size=head.size, noise=noise, keys=jobs.keys), drawing)
+        return scored_again(network, source, jobs.owners, drawn, 0) if noise else drawn
+    memory = network.encode(source) if network.speller else None
+    spelled = memory is not None and d.width > 1 and not (d.given - {"beam", "nbest", "mbr"})
 
     def run(rule: Books, capacity: int) -> Found:
-        owners = None if len(jobs.owners) == len(jobs.sources) else jobs.owners
-        arguments = network, jobs.sources.tokens(network.device), capacity, owners, bool(d.coverage_penalty)
+        arguments = network, memory or source, capacity, owners, bool(d.coverage_penalty)
         if d.noise or d.soft:
-            stepper: NetworkStepper = VectorStepper(*arguments, always_soft=d.soft, noise=d.noise, keys=jobs.keys)
+            stepper: NetworkStepper = VectorStepper(*arguments, always_soft=d.soft, noise=d.noise or 0, keys=jobs.keys)
         else:
             stepper = NetworkStepper(*arguments)
         return search(stepper, observe(rule) if observe else rule)
@@ -57,26 +68,15 @@ def find(network: Network, jobs: Jobs, decoding: Decoding, observe: Callable[[Bo
         rule: Books = Sampler(limits, END, jobs.keys, temperature, d.top_k, d.nucleus, d.length_penalty, constraints)
     else:
         coverage = Coverage(d.coverage_penalty, jobs.sources.lengths[jobs.owners]) if d.coverage_penalty else None
-        rule = Beam(limits, END, d.width, d.length_penalty, d.kept == 1, constraints, coverage)
+        rule = Beam(limits, END, d.width, d.length_penalty, d.kept == 1 and not spelled, constraints, coverage)
     found = run(rule, int(limits.sum()) * d.width)
     if d.exhaustive:
         finished = ([h.ranking_score for h in each if h.finished] for each in found)
         floors = np.array([scores[d.kept - 1] if len(scores) >= d.kept else -np.inf for scores in finished])
         return run(Exhaustive(limits, END, d.kept, d.length_penalty, floors, constraints), MOST_PREFIXES + len(limits))
-    return _scored_again(network, jobs, found, d.length_penalty) if d.noise or d.soft else found
-
-
-def _scored_again(network: Network, jobs: Jobs, found: Found, penalty: float) -> Found:
-    """Hypotheses from a disturbed model, with the scores of the undisturbed one."""
-    outputs = Sequences.of(h.written(END) for each in found for h in each)
-    owners = jobs.owners.repeat([len(each) for each in found])
-    batch = Pairs(jobs.sources, outputs).batch(network.device)._replace(owners=owners)
-    scores = zip(network.log_likelihood(batch).tolist(), outputs.lengths.tolist(), strict=True)
-    again = [
-        [h._replace(score=s, ranking_score=s / n**penalty) for h, (s, n) in zip(each, scores, strict=False)]
-        for each in found
-    ]
-    return [sorted(each, key=Hypothesis.order) for each in again]
+    if memory is not None and spelled:
+        return with_ctc(network, memory, found, d.length_penalty)
+    return scored_again(network, memory or source, jobs.owners, found, d.length_penalty) if d.noise or d.soft else found
 
 
 def fill_slots(network: ParallelNetwork, jobs: Jobs, decoding: Decoding, watch: bool = False) -> tuple[Found, Filled]:
@@ -89,12 +89,11 @@ def fill_slots(network: ParallelNetwork, jobs: Jobs, decoding: Decoding, watch: 
     layout = Layout(counts)
     filled = network.fill(memory, network.decoder.start(memory, 0, watch), layout)
     log_probs = network.head.log_probs(filled.decoded)
-    best, words = best_of(log_probs, 1, END + 1)
-    margins = best[:, 0] - log_probs[:, END].float().numpy(force=True)
+    words, margins = best_words(log_probs)
     if predicted:
         margins, scale = np.where(layout.positions + 1 < wanted[layout.owners], 1, -1), 1
     read = parallel.collapsed if isinstance(slots, Ctc) else parallel.up_to_the_end
-    pieces = ((words[start:end, 0], margins[start:end]) for start, end in pairwise(layout.offsets.tolist()))
+    pieces = ((words[start:end], margins[start:end]) for start, end in pairwise(layout.offsets.tolist()))
     found = [Hypothesis(tokens, 0, 0, finished) for tokens, finished in (read(w, m, scale) for w, m in pieces)]
     outputs = Sequences.of(h.written(END) for h in found)
     scores = zip(

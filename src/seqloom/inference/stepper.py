@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqloom.codecs.vocabulary import END, START
+from seqloom.codecs.vocabulary import END, FRAME, START
 from seqloom.data.batches import Tokens
 from seqloom.kernels.layout import Layout, on
+from seqloom.models.heads.frames import FrameHead
 from seqloom.models.heads.head import Head
 from seqloom.models.interfaces import Decoded, reorder
 from seqloom.models.network import Network
@@ -31,13 +32,20 @@ class NextToken(NamedTuple):
         log_probs[:, :END] = -np.inf
         return log_probs
 
+    def draw(self, keys: np.ndarray, neatness: float) -> tuple[np.ndarray, ...]:
+        assert isinstance(self.head, FrameHead)
+        ending, parameters = self.head.answer(self.decoded)
+        chances = on(ending, uniforms(branch(keys[:, None], np.arange(self.head.chances))))
+        frames = self.head.draw(parameters, chances, neatness)
+        return tuple(x.numpy(force=True) for x in (frames, self.head.density(parameters, frames), ending))
+
     def attention(self) -> np.ndarray:
         return self.decoded.alignment.float().numpy(force=True)
 
 
 class NetworkStepper:
     def __init__(
-        self, network: Network, source: Tokens, capacity: int, owners: np.ndarray | None = None, watch: bool = False
+        self, network: Network, source: Any, capacity: int, owners: np.ndarray | None = None, watch: bool = False
     ) -> None:
         """`capacity` bounds the tokens that all hypotheses together will be fed. The rest is as in `Network.start`."""
         self.network, self.source, self.capacity, self.owners, self.watch = network, source, capacity, owners, watch
@@ -88,3 +96,20 @@ class VectorStepper(NetworkStepper):
         self.keys = branch(self.keys[parents], 2**40)  # far from the numbers that a sampler branches by
         chances = uniforms(branch(self.keys[:, None], np.arange(like.shape[1])))
         return torch.special.ndtri(torch.from_numpy(chances)).to(like)
+
+
+class FrameStepper(VectorStepper):
+    """Feeds the decoder frames of this `size`, with Gaussian `noise` on them."""
+
+    def __init__(self, *arguments: Any, size: int, noise: float, keys: np.ndarray) -> None:
+        super().__init__(*arguments, noise=noise, keys=keys)
+        self.size = size
+
+    def _feed(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[NextToken, Any]:
+        first, like = tokens.ndim == 1, self.source.ids
+        frames = on(like, np.zeros((len(tokens), self.size), np.float32) if first else tokens)
+        if self.noise and not first:
+            frames = frames + self.noise * self._normal(parents, frames)
+        ids = like.new_full([len(tokens)], START if first else FRAME)
+        decoded, state = self.network.decoder(Tokens(ids, Layout.singles(len(tokens)), None, frames), state)
+        return NextToken(self.network.head, decoded), state

@@ -31,9 +31,9 @@ class _Product(torch.autograd.Function):
         return product(x, weight.t())
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor]:
         x, weight = ctx.saved_tensors
-        return product(upstream, weight), weight_gradient(upstream, x)
+        return product(upstream, weight) if ctx.needs_input_grad[0] else None, weight_gradient(upstream, x)
 
 
 def weight_gradient(upstream: Tensor, x: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from seqloom.kernels.layout import Layout, gather, on
 from seqloom.kernels.linear import PackedWeight, weight_gradient
 
 GATES = {"rnn": RNN, "gru": GRU, "lstm": LSTM}
+NO_WEIGHT = np.empty((0, 0, 0), np.float32), NOTHING  # panels and columns
 
 
 def recur(
@@ -53,17 +54,43 @@ def _gru(x: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     return hidden, hidden
 
 
-def _lstm(x: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+def lstm_step(x: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """i, f, g, o = W x + U h;  c' = sigmoid(f) c + sigmoid(i) tanh(g);  h' = sigmoid(o) tanh(c')."""
     admit, keep, new, show = (x + h).chunk(4, -1)
     cell = keep.sigmoid() * cell + admit.sigmoid() * new.tanh()
     return show.sigmoid() * cell.tanh(), cell
 
 
+def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """One LSTM step for each row, from finished `gates` [N, 4H]: the hidden state and the cell."""
+    if is_fast(gates, cell.shape[1]):
+        return _Cell.apply(gates.contiguous(), cell.float())
+    return lstm_step(gates.to(cell.dtype), cell.new_zeros(()), cell)
+
+
+class _Cell(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        cell, hidden = cell.clone(memory_format=torch.contiguous_format), torch.zeros(cell.shape)
+        tape = torch.empty(len(gates) * any(ctx.needs_input_grad), 6 * cell.shape[1])
+        ctx.save_for_backward(tape)
+        ctx.times, ctx.dtype = (np.arange(len(gates))[None], np.array([len(gates)])), gates.dtype
+        forward_in_time(array(gates), *NO_WEIGHT, *ctx.times, array(hidden), array(cell), array(hidden), array(tape))
+        return hidden, cell
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        (tape,), cell = ctx.saved_tensors, cell.clone(memory_format=torch.contiguous_format)
+        gates = torch.empty(len(cell), 4 * cell.shape[1], dtype=ctx.dtype)
+        states = array(torch.zeros_like(cell)), array(cell), array(gates), array(tape)
+        backward_in_time(array(upstream.contiguous()), *NO_WEIGHT, *ctx.times, *states)
+        return gates, cell
+
+
 def _reference(
     inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor, schedule: np.ndarray, alive: np.ndarray
 ) -> tuple[Tensor, Tensor, Tensor]:
-    step = {RNN: _rnn, GRU: _gru, LSTM: _lstm}[len(weight) // weight.shape[1]]
+    step = {RNN: _rnn, GRU: _gru, LSTM: lstm_step}[len(weight) // weight.shape[1]]
     rows = np.concatenate([row[:count] for row, count in zip(schedule, alive, strict=True)])
     outputs = []
     for share in inputs[on(inputs, rows)].to(weight.dtype).split(alive.tolist()):

@@ -1,8 +1,11 @@
-"""Corpus-level scores for text. Each output has one reference or more. All are percentages."""
+"""Corpus-level scores for text. Each output has one reference or more. All are percentages, CIDEr-D likewise
+multiplied by 100.
+"""
 
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -11,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU, CHRF
 
 from seqloom.errors import unknown
+from seqloom.metrics import captions
 
 Outputs = Sequence[str]
 References = Sequence[Sequence[str]]  # for each output
@@ -21,7 +25,7 @@ class Tally(NamedTuple):
 
     counts: np.ndarray  # a row for each output
     value_of: Callable[[np.ndarray], float]  # a sum of rows
-    signature: str | None = None  # how sacreBLEU computed it
+    signature: str | None = None  # how it was computed, where there are several ways
 
     @property
     def value(self) -> float:
@@ -47,7 +51,7 @@ def _sacrebleu(metric: BLEU | CHRF, outputs: Outputs, references: References) ->
     )
 
 
-def _percentage(rows: Sequence[tuple[int, int]]) -> Tally:
+def _percentage(rows: Sequence[tuple[float, int]]) -> Tally:
     return Tally(np.array(rows), lambda sums: float(100 * sums[0] / max(sums[1], 1)))
 
 
@@ -96,23 +100,49 @@ def exact_match(outputs: Outputs, references: References) -> Tally:
     return _percentage([(_canonical(output) in map(_canonical, group), 1) for output, group in pairs])
 
 
+def caption_bleu(order: int, outputs: Outputs, references: References) -> Tally:
+    return Tally(np.array([*map(captions.bleu_counts, outputs, references)]), partial(captions.bleu_value, order))
+
+
+def _mean(measure: Callable[[str, Sequence[str]], float], outputs: Outputs, references: References) -> Tally:
+    return _percentage([(measure(output, group), 1) for output, group in zip(outputs, references, strict=True)])
+
+
+def meteor(outputs: Outputs, references: References) -> Tally:
+    return _mean(captions.meteor, outputs, references)._replace(
+        signature="NLTK's variant|exact and Porter stem|no synonyms"
+    )
+
+
+def cider(outputs: Outputs, references: References) -> Tally:
+    return _mean(captions.Cider(references), outputs, references)._replace(
+        signature="CIDEr-D|frequencies of these references"
+    )
+
+
+USUAL = ("bleu", "chrf", "wer", "cer", "exact_match")
+FOR_CAPTIONS = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider")
 METRICS = {
     "bleu": Metric(bleu, True),
     "chrf": Metric(chrf, True),
     "wer": Metric(wer, False),
     "cer": Metric(cer, False),
     "exact_match": Metric(exact_match, True),
+    **{f"bleu_{order}": Metric(partial(caption_bleu, order), True) for order in range(1, 5)},
+    "meteor": Metric(meteor, True),
+    "rouge_l": Metric(partial(_mean, captions.rouge_l), True),
+    "cider": Metric(cider, True),
 }
 
 
 def check_names(names: Sequence[str], also: Sequence[str] = ()) -> list[str]:
-    """The metrics' names as they are keyed, or with none given, all of them."""
+    """The metrics' names as they are keyed, or with none given, the usual ones."""
     known = [*METRICS, *also]
-    names = [name.lower().replace("-", "_") for name in names]
+    names = [name.lower().replace("-", "_").replace("cider_d", "cider") for name in names]
     for name in names:
         if name not in known:
             raise unknown("metric", name, known)
-    return names or known
+    return names or list(USUAL)
 
 
 def report(outputs: Outputs, references: References, names: Sequence[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from seqloom.data.batches import Tokens
 from seqloom.kernels.positions import Rotation, sinusoids
 from seqloom.models.attention.multihead import OUTPUT_GAIN, CrossAttention, SelfAttention
-from seqloom.models.layers import Embedding, Linear, Norm
+from seqloom.models.layers import Inlet, Linear, Norm
 
 
 class FeedForward(nn.Module):
@@ -61,7 +61,7 @@ class Blocks:
     def last_norm(self) -> nn.Module:
         return Norm(self.width) if self.pre_norm else nn.Identity()
 
-    def embed(self, embedding: Embedding, tokens: Tokens, positions: np.ndarray) -> tuple[Tensor, Rotation | None]:
+    def embed(self, embedding: Inlet, tokens: Tokens, positions: np.ndarray) -> tuple[Tensor, Rotation | None]:
         """The tokens' vectors with their sinusoids added, and the rotation for self-attention, if any."""
         rotation = Rotation.of(positions, self.width // self.heads) if self.rotary else None
         return embedding(tokens, sinusoids(positions, self.width, tokens.ids)), rotation

@@ -50,6 +50,6 @@ class Ensemble(Network):
     def __init__(self, members: Sequence[Network]) -> None:
         super().__init__(nn.Identity(), _Members(members), _Mixed())
 
-    def encode(self, source: Tokens) -> Any:
+    def encode(self, source: Any) -> Any:
         members: Any = self.decoder.members
         return [member.encode(source) for member in members]

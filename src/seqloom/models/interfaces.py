@@ -33,6 +33,7 @@ class Decoded(NamedTuple):
     features: Tensor  # [N, D]
     weights: tuple[Tensor, ...] = ()  # [N, heads, S] for each layer that attends, if they were asked for
     pointed: Pointed | None = None
+    over: Tensor | None = None  # [N]: whether an output of a fixed length is complete
 
     @property
     def alignment(self) -> Tensor:

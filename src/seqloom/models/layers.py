@@ -62,14 +62,37 @@ class Linear(Packable):
         return dropout(y.relu_() if self.relu else y, self.dropout if self.training else 0, residual)
 
 
-class Embedding(nn.Module):
+class Readout(nn.Module):
+    """A last layer, gain x W' / sqrt(inputs) + b, whose outputs each mean something else. So it learns by AdamW."""
+
+    def __init__(self, inputs: int, outputs: int, gain: float = 1) -> None:
+        super().__init__()
+        self.table, self.bias = (
+            nn.Parameter(torch.randn(outputs, inputs) * 0.1 / gain),
+            nn.Parameter(torch.zeros(outputs)),
+        )
+        self.scale = gain * inputs**-0.5
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.bias.add(linear(x, self.table), alpha=self.scale)
+
+
+class Inlet(nn.Module):
+    """`forward(tokens, added)` gives a vector of this `width` for each row, plus `added` if any, after dropout."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.width, self.dropout = width, dropout
+
+
+class Embedding(Inlet):
     """A vector for each token, scaled by sqrt(D) so that the same table can serve as the output layer."""
 
     def __init__(self, size: int, width: int, dropout: float) -> None:
-        super().__init__()
+        super().__init__(width, dropout)
         rows = -(-size // 16) * 16  # the fused loss reads whole vectors of logits
         self.table = nn.Parameter(torch.randn(rows, width) * width**-0.5)
-        self.size, self.width, self.dropout = size, width, dropout
+        self.size = size
 
     def known(self, tokens: Tokens) -> Tokens:
         """The tokens with UNKNOWN for the ids beyond the vocabulary, which stand for a source's unseen pieces."""

@@ -9,14 +9,15 @@ from torch import Tensor, nn
 
 from seqloom.data.batches import Batch, Tokens
 from seqloom.models.heads.head import Head
+from seqloom.models.heads.speller import Speller
 from seqloom.models.interfaces import Decoded, Decoder, Memory, reorder
 from seqloom.models.layers import Embedding, Packable
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: nn.Module, decoder: Decoder, head: Head) -> None:
+    def __init__(self, encoder: nn.Module, decoder: Decoder, head: Head, speller: Speller | None = None) -> None:
         super().__init__()
-        self.encoder, self.decoder, self.head = encoder, decoder, head
+        self.encoder, self.decoder, self.head, self.speller = encoder, decoder, head, speller
 
     @property
     def device(self) -> torch.device:
@@ -26,7 +27,10 @@ class Network(nn.Module):
     def embedding(self) -> Embedding:
         return next(module for module in self.modules() if isinstance(module, Embedding))
 
-    def encode(self, source: Tokens) -> Memory:
+    def encode(self, source: Tokens | Memory) -> Memory:
+        """A memory stays as it is, so it can stand in for a source that several passes read."""
+        if isinstance(source, Memory):
+            return source
         return self.encoder(self.embedding.known(source))._replace(ids=source.ids)
 
     def start(self, source: Tokens, capacity: int = 0, watch: bool = False, owners: np.ndarray | None = None) -> Any:

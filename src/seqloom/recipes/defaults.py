@@ -5,6 +5,7 @@ given size see. The constants were set on dev sets of translation, pronunciation
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,7 @@ class Workload:
     target_tokens: int
     outputs: int  # the size of the output layer
     speed: float  # operations a second
+    inlet: Callable[[int], int] = lambda width: 0  # weights that a row of media passes through on its way in
 
     @property
     def tokens(self) -> int:
@@ -35,6 +37,7 @@ class Workload:
         if budget.steps:
             return budget.steps * min(self.batch(settings, math.inf), self.tokens)
         source, target = recipe.weights(settings)
+        source += self.inlet(settings.width)
         products = source * self.source_tokens + (target + settings.width * self.outputs) * self.target_tokens
         seconds = 60 * (budget.minutes or 0)
         return (

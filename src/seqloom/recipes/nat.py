@@ -1,13 +1,14 @@
 """The non-autoregressive Transformer (Gu et al. 2018)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from seqloom.codecs.text import TextCodec
-from seqloom.codecs.vocabulary import Vocabulary
+from seqloom.codecs.codec import Codec
 from seqloom.data.batches import Pairs
+from seqloom.data.corpus import Example
 from seqloom.inference.limits import Limits
 from seqloom.models.decoders.transformer import TransformerDecoder
 from seqloom.models.encoders.transformer import TransformerEncoder
@@ -15,7 +16,7 @@ from seqloom.models.heads.slots import Ctc, PredictedLength, Slots, slots_needed
 from seqloom.models.heads.softmax import SoftmaxHead
 from seqloom.models.layers import Embedding
 from seqloom.models.parallel import ParallelNetwork
-from seqloom.recipes.transformer import TRANSFORMER, TransformerSettings
+from seqloom.recipes.transformer import POINTER, TransformerSettings
 from seqloom.training.objectives.glancing import Glancing
 from seqloom.training.objectives.likelihood import Objective
 from seqloom.training.settings import chosen, setting
@@ -32,22 +33,22 @@ class NatSettings(TransformerSettings):
     def effort(self) -> float:
         return (1 if self.length == "predicted" else 1.6) * (1.25 if self.glancing else 1)
 
-    def make_objective(self, codec: TextCodec, limits: Limits) -> Objective:
+    def make_objective(self, codec: Codec, limits: Limits, examples: Sequence[Example]) -> Objective:
         return Glancing(self.label_smoothing, self.glancing)
 
 
-def assemble(s: NatSettings, vocabulary: Vocabulary) -> ParallelNetwork:
-    embedding = Embedding(vocabulary.size, s.width, s.dropout)
+def assemble(s: NatSettings, codec: Codec) -> ParallelNetwork:
+    embedding = Embedding(codec.vocabulary.size, s.width, s.dropout)
     kinds, size = {"ctc": Ctc, "end": Slots}, (s.stretch, 2 * s.max_length)  # enough for any target, under CTC too
     return ParallelNetwork(
         TransformerEncoder(embedding, s.blocks(), s.encoder_layers),
         TransformerDecoder(embedding, s.blocks(), s.decoder_layers, causal=False),
-        SoftmaxHead(embedding, vocabulary.output_size),
+        SoftmaxHead(embedding, codec.vocabulary.output_size),
         kinds[s.length](*size) if s.length in kinds else PredictedLength(*size, s.width),
     )
 
 
-def adapt(s: NatSettings, pairs: Pairs) -> dict[str, Any]:
+def adapt(s: NatSettings, pairs: Pairs, codec: Codec) -> dict[str, Any]:
     """Slots for all but freak pairs; and for CTC, room to move words about."""
     needed, sources = slots_needed(pairs.targets, s.length == "ctc"), pairs.sources.lengths
     usual, most = needed.sum() / sources.sum(), np.quantile(needed / sources, 0.999, method="higher")
@@ -61,14 +62,13 @@ def unfit(s: NatSettings, pairs: Pairs) -> np.ndarray:
 
 
 NAT = replace(
-    TRANSFORMER,
+    POINTER,
     name="nat",
     summary="A Transformer that writes all positions at once: faster, and best with a --teacher.",
     settings=NatSettings,
     assemble=assemble,
-    starts_from="transformer",
     adapt=adapt,
     unfit=unfit,
-    abilities=frozenset({"parallel", "conditioned", "discrete", "attends"}),
+    abilities=frozenset({"parallel", "conditioned", "discrete", "attends", "texts"}),
     variants=[{"length": "predicted"}, {"length": "end", "glancing": 0}],
 )

@@ -8,13 +8,23 @@ import numpy as np
 import torch
 from pydantic import ValidationError
 
-from seqloom.codecs.vocabulary import Vocabulary
+from seqloom.codecs.codec import Codec
 from seqloom.data.batches import Pairs
 from seqloom.errors import SeqloomError, unknown
 from seqloom.models.network import Network
 from seqloom.training.methods import Methods
 
-LACKING = {"stepwise": "writes all positions at once, not step by step", "attends": "has no attention"}
+LACKING = {
+    "stepwise": "writes all positions at once, not step by step",
+    "attends": "has no attention",
+    "texts": "does not write text",
+}
+TO_TEXT = frozenset({"stepwise", "conditioned", "discrete", "attends", "texts", "embeds"})
+NAMES = {"image": "pictures", "audio": "sound"}  # of the kinds of column, in prose
+
+
+def name_kinds(kinds: Iterable[str]) -> str:
+    return " or ".join(NAMES.get(kind, kind) for kind in kinds)
 
 
 def ladder(*sizes: tuple[int, int, int]) -> list[dict[str, Any]]:
@@ -32,20 +42,30 @@ class Recipe:
     name: str
     summary: str
     settings: type[Methods]
-    assemble: Callable[[Any, Vocabulary], Network]
+    assemble: Callable[[Any, Codec], Network]
     sizes: list[dict[str, Any]]  # from smallest to largest; the data and the budget pick one
     complete: Callable[[Any], dict[str, Any]]  # the defaults that follow from a size and the other settings
     weights: Callable[[Any], tuple[int, int]]  # how many a source token and a target token pass through
     variants: list[dict[str, Any]] = field(default_factory=list)  # settings that take other paths through the parts
     data: str = "Text to text: one or more source columns and a target"  # the shape of data that it learns from
-    abilities: frozenset[str] = frozenset({"stepwise", "conditioned", "discrete", "attends"})  # or "parallel"
+    sources: tuple[str, ...] = ("text",)  # the kinds of source that it takes; "nothing" is none at all
+    target: str = "text"
+    abilities: frozenset[str] = TO_TEXT  # others are "parallel" and "handwrites"
     starts_from: str | None = None  # another recipe, whose weights it can take over
-    adapt: Callable[[Any, Pairs], dict[str, Any]] = lambda settings, pairs: {}  # defaults that follow from the data
+    adapt: Callable[[Any, Pairs, Codec], dict[str, Any]] = lambda *_: {}  # defaults that follow from the data
     unfit: Callable[[Any, Pairs], np.ndarray] = lambda settings, pairs: np.zeros(0, bool)  # what it cannot learn
 
-    def lacks(self, setting: str) -> str | None:
-        """The ability that a setting needs and this recipe does not have, if any."""
-        return next((need for need in self.settings.traits(setting).needs if need not in self.abilities), None)
+    def takes(self, kinds: tuple[str, str]) -> bool:
+        return kinds[0] in self.sources and kinds[1] == self.target
+
+    def lacks(self, setting: str, source: str | None = None) -> str | None:
+        """Why a setting cannot work with this recipe, or with it and this kind of `source`; if so."""
+        traits, sources = self.settings.traits(setting), [source] if source else self.sources
+        if setting in self.settings.absent:
+            return "has no such part"
+        if traits.reads and not set(traits.reads).intersection(sources):
+            return f"{'here ' * (len(self.sources) > 1)}reads {name_kinds(sources)}"
+        return next((LACKING[need] for need in traits.needs if need not in self.abilities), None)
 
     def parse(self, values: Mapping[str, Any]) -> Methods:
         """Check settings that a user or a file gave. Text is converted to each setting's type."""
@@ -62,11 +82,11 @@ class Recipe:
                 f"Setting {name}={problem['input']!r}: {problem['msg']}. `seqloom recipes {self.name}` explains it."
             ) from None
 
-    def refuse_idle(self, settings: Methods, asked: Iterable[str]) -> None:
+    def refuse_idle(self, settings: Methods, asked: Iterable[str], source: str) -> None:
         """Refuse settings that a user `asked` for in vain. Saved ones are never judged so: defaults may change."""
         for name in filter(settings.changed, asked):
-            if need := self.lacks(name):
-                raise SeqloomError(f"Setting {name} cannot work with {self.name}, which {LACKING[need]}. Change one.")
+            if cause := self.lacks(name, source):
+                raise SeqloomError(f"Setting {name} cannot work with {self.name}, which {cause}. Change one.")
             if missing := settings.missing_for(name):
                 raise SeqloomError(f"Setting {name} has no effect here: it needs {missing}. Set that too, or drop it.")
 
@@ -74,8 +94,8 @@ class Recipe:
         """The settings that saved weights depend on."""
         return [name for name in self.settings.model_fields if self.settings.traits(name).fixed]
 
-    def build(self, settings: Methods, vocabulary: Vocabulary, seed: int = 0) -> Network:
+    def build(self, settings: Methods, codec: Codec, seed: int = 0) -> Network:
         """A new network on the CPU. The caller's random numbers are left as they were."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return self.assemble(settings, vocabulary)
+            return self.assemble(settings, codec)

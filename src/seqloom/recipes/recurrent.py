@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 from torch import nn
 
-from seqloom.codecs.vocabulary import Vocabulary
+from seqloom.codecs.codec import Codec
 from seqloom.functions import function_of, is_custom
 from seqloom.kernels.recurrence import GATES
 from seqloom.models.attention.focus import Global, Local, LocationAware, Monotonic
@@ -14,10 +14,10 @@ from seqloom.models.attention.matches import MATCHES, Custom
 from seqloom.models.attention.readers import MultiheadReader, Reader
 from seqloom.models.decoders.recurrent import RecurrentDecoder
 from seqloom.models.encoders.recurrent import RecurrentEncoder
-from seqloom.models.layers import Embedding, Norm, Recurrent
+from seqloom.models.layers import Embedding, Inlet, Norm, Recurrent
 from seqloom.models.network import Network
-from seqloom.recipes.parts import join
-from seqloom.recipes.recipe import Recipe, head_count, ladder
+from seqloom.recipes.parts import inlet, join
+from seqloom.recipes.recipe import TO_TEXT, Recipe, head_count, ladder
 from seqloom.training.methods import Methods
 from seqloom.training.settings import chosen, function, setting
 
@@ -30,7 +30,7 @@ class RecurrentSettings(Methods):
     def both_ways(self) -> int:
         return {"all": self.encoder_layers, "first": 1, "none": 0}[self.bidirectional]
 
-    def encoder(self, embedding: Embedding, read: bool = True) -> RecurrentEncoder:
+    def encoder(self, embedding: Inlet, read: bool = True) -> RecurrentEncoder:
         return RecurrentEncoder(embedding, self.cell, self.encoder_layers, self.both_ways, read)
 
     def stack(self) -> tuple[nn.ModuleList, nn.ModuleList]:
@@ -89,23 +89,26 @@ class AttentionRnnSettings(RecurrentSettings):
         }
         return Reader(focus[self.attention](), self.width, self.dropout)
 
+    def decoder(self, embedding: Inlet) -> RecurrentDecoder:
+        learned, previous = self.start == "learned", self.query == "previous"
+        return RecurrentDecoder(embedding, *self.stack(), self.reader(), learned_start=learned, ask_previous=previous)
+
 
 class GnmtSettings(AttentionRnnSettings):
     bidirectional: Literal["all", "first", "none"] = setting("first", "Encoder layers that read both ways", fixed=True)
 
 
-def assemble_seq2seq(s: Seq2seqSettings, vocabulary: Vocabulary) -> Network:
-    embedding = Embedding(vocabulary.size, s.width, s.dropout)
+def assemble_seq2seq(s: Seq2seqSettings, codec: Codec) -> Network:
+    embedding = Embedding(codec.vocabulary.size, s.width, s.dropout)
     encoder = s.encoder(embedding, read=False)
     stack = (encoder.forwards, encoder.norms) if s.shared else s.stack()
-    return join(s, vocabulary, embedding, encoder, RecurrentDecoder(embedding, *stack, repeat_code=s.code != "once"))
+    return join(s, codec, embedding, encoder, RecurrentDecoder(embedding, *stack, repeat_code=s.code != "once"))
 
 
-def assemble_attending(s: AttentionRnnSettings, vocabulary: Vocabulary) -> Network:
-    embedding = Embedding(vocabulary.size, s.width, s.dropout)
-    learned, previous = s.start == "learned", s.query == "previous"
-    decoder = RecurrentDecoder(embedding, *s.stack(), s.reader(), learned_start=learned, ask_previous=previous)
-    return join(s, vocabulary, embedding, s.encoder(embedding), decoder)
+def assemble_attending(s: AttentionRnnSettings, codec: Codec) -> Network:
+    embedding = Embedding(codec.vocabulary.size, s.width, s.dropout)
+    decoder, encoder = s.decoder(embedding), s.encoder(inlet(s, codec, embedding, causal=not s.both_ways))
+    return join(s, codec, embedding, encoder, decoder)
 
 
 def complete_seq2seq(s: Seq2seqSettings) -> dict[str, Any]:
@@ -131,7 +134,7 @@ SEQ2SEQ = Recipe(
     sizes=ladder((64, 1, 1), (96, 1, 1), (128, 1, 1), (192, 1, 1), (256, 1, 1), (384, 2, 2), (512, 3, 3)),
     complete=complete_seq2seq,
     weights=weights,
-    abilities=frozenset({"stepwise", "conditioned", "discrete"}),
+    abilities=TO_TEXT - {"attends"},
     variants=[
         {"code": "once", "cell": "gru", "shared": True, "encoder_layers": 2},
         {"objective": "mixer", "reward": "edit", "likelihood_weight": 1, "samples": 1},

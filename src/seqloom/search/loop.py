@@ -1,5 +1,6 @@
 """The one left-to-right loop. What to feed next is up to a rule."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -21,10 +22,10 @@ class Distribution(Protocol):
 class Stepper(Protocol):
     """A model with a batch of sources."""
 
-    def start(self) -> tuple[Distribution, Any]:
+    def start(self) -> tuple[Any, Any]:
         """The first token's distribution, one hypothesis for each source, and a state."""
 
-    def step(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[Distribution, Any]:
+    def step(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[Any, Any]:
         """Make a new hypothesis i by adding `tokens[i]` to the old hypothesis `parents[i]`."""
 
 
@@ -33,6 +34,7 @@ class Hypothesis(NamedTuple):
     score: float  # log-probability, with the end symbol if finished
     ranking_score: float
     finished: bool
+    frames: np.ndarray | None = None  # [T, F], for an output that is numbers
 
     def order(self) -> tuple[bool, float]:
         """The key that sorts the best first."""
@@ -43,6 +45,9 @@ class Hypothesis(NamedTuple):
         return [*self.tokens, end] if self.finished else self.tokens
 
 
+Found = list[list[Hypothesis]]  # for each source, best first
+
+
 class Rule(Protocol):
     def choose(self, distribution: Any) -> tuple[np.ndarray, np.ndarray]:
         """The parents and tokens of the hypotheses that go on."""
@@ -51,10 +56,18 @@ class Rule(Protocol):
         """For each source, best first."""
 
 
-def search(model: Stepper, rule: Rule) -> list[list[Hypothesis]]:
+def steps(model: Stepper, rule: Rule) -> Iterator[np.ndarray]:
+    """The tokens that go on, as soon as they are chosen."""
     distribution, state = model.start()
     while True:
         parents, tokens = rule.choose(distribution)
         if len(tokens) == 0:
-            return rule.results()
+            return
+        yield tokens
         distribution, state = model.step(state, parents, tokens)
+
+
+def search(model: Stepper, rule: Rule) -> list[list[Hypothesis]]:
+    for _ in steps(model, rule):
+        pass
+    return rule.results()

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from seqloom.codecs.text import TextCodec
+from seqloom.codecs.codec import Codec
 from seqloom.data.columns import Columns
 from seqloom.errors import SeqloomError
 from seqloom.storage import tensors
@@ -41,7 +41,7 @@ def _json(value: Any) -> bytes:
     return json.dumps(value, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
-def describe(manifest: Manifest, codec: TextCodec) -> tuple[dict[str, bytes], str]:
+def describe(manifest: Manifest, codec: Codec) -> tuple[dict[str, bytes], str]:
     """The content of a new model's unchanging files, and the identity that its weights must carry."""
     files = {VOCABULARY: _json(codec.describe())} | ({SUBWORDS: codec.subwords.model} if codec.subwords else {})
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -64,7 +64,7 @@ class Saved:
 
     path: Path
     manifest: Manifest
-    codec: TextCodec
+    codec: Codec
     identity: str
 
     @classmethod
@@ -91,7 +91,7 @@ class Saved:
             if hashlib.sha256(files[name]).hexdigest() != checksum:
                 raise damaged(path / name, f"is cut off, edited or from another model than {MANIFEST}")
         try:
-            codec = TextCodec.restore(json.loads(files[VOCABULARY]), files.get(SUBWORDS))
+            codec = Codec.restore(json.loads(files[VOCABULARY]), files.get(SUBWORDS))
         except (KeyError, TypeError, ValueError, RuntimeError):
             raise damaged(path / MANIFEST, "does not lead to a usable tokenizer") from None
         return cls(path, manifest, codec, _identity(fields))

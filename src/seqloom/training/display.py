@@ -1,11 +1,14 @@
 """What a user sees while a model trains, on standard error."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from seqloom.data.extraction import reporting
 from seqloom.errors import printable
 
 
@@ -38,13 +41,28 @@ class Display:
         self.console.print(printable(text), style=style)
 
     def progress(self, share: float, step: int, loss: float, seconds_left: float) -> None:
+        self._show(share, f"step {step:,}  loss {loss:.3f}  {duration(seconds_left)} left")
+
+    def _show(self, share: float, text: str) -> None:
         if time.monotonic() - self._shown < (0.25 if self._live else 30):
             return
-        self._shown, text = time.monotonic(), f"step {step:,}  loss {loss:.3f}  {duration(seconds_left)} left"
+        self._shown = time.monotonic()
         if self._live:
             self._bar.update(self._task, completed=share, description=text, refresh=True)
         else:
             self.note(f"{share:4.0%}  {text}")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Show how many media files have been read, and of how many."""
+        began = time.monotonic()
+
+        def report(done: int, total: int) -> None:
+            left = (time.monotonic() - began) * (total - done) / done
+            self._show(done / total, f"reading media: {done:,} of {total:,}  {duration(left)} left")
+
+        with self, reporting(report):
+            yield
 
     def validation(self, record: dict[str, Any]) -> None:
         scores = "  ".join(f"{name} {value:.2f}" for name, value in record["dev"].items())

@@ -1,32 +1,44 @@
 """The settings that choose how a model learns, and the objective that they add up to."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from seqloom.codecs.text import TextCodec
+from seqloom.codecs.codec import Codec
+from seqloom.codecs.media.choice import Wishes
+from seqloom.data.corpus import Example
 from seqloom.functions import function_of
 from seqloom.inference.limits import Limits
 from seqloom.metrics.sentences import SIMILARITIES, find_similarity
 from seqloom.training.objectives import penalties
+from seqloom.training.objectives.augmentation import Augmentation, change_for
 from seqloom.training.objectives.disturbances import Corruption, Disguise, Disturbance
 from seqloom.training.objectives.feeding import OwnOutput, teacher_forcing
 from seqloom.training.objectives.likelihood import Likelihood, Objective
 from seqloom.training.objectives.rewards import Judge, MinimumRisk, Mixture, PolicyGradient
-from seqloom.training.settings import Settings, function, setting
+from seqloom.training.settings import Settings, chosen, function, setting
 
-stepwise = partial(setting, needs=("stepwise",))
+stepwise = partial(setting, needs=("stepwise", "texts"))
+SIGNALS = ("audio", "video", "strokes")
 attending = partial(setting, needs=("stepwise", "attends"))
+pointing = partial(setting, needs=("stepwise", "attends", "texts"), reads=("text",))
 ON_LIKELIHOOD = ("feed", "corruption", "attention_regulariser", "guided_attention", "attention_penalty")
 
 
 class Methods(Settings):
-    copying: bool = attending(False, "Let the output copy tokens of the source", fixed=True)
-    coverage: float = attending(
-        0.0, "Weight of the cost of looking at a token twice", given="copying", fixed=True, ge=0
+    backbone: str = setting(
+        "auto", "A pretrained image model's hub name or folder, or scratch", reads=("image", "video"), fixed=True
     )
-    disguise: float = attending(
+    grid: int = setting(7, "Cells along a side of a backbone's features", reads=("image",), fixed=True, ge=1, le=31)
+    frame_rate: float = chosen("Frames of video to read for each second", reads=("video",), fixed=True, gt=0, le=240)
+    augment: float = setting(1.0, "Strength of random changes to the source", reads=SIGNALS, ge=0, le=4)
+    ctc: float = chosen("Share of the loss for CTC on the encoder", reads=SIGNALS, fixed=True, ge=0, lt=1)
+
+    copying: bool = pointing(False, "Let the output copy tokens of the source", fixed=True)
+    coverage: float = pointing(0.0, "Weight of the cost of looking at a token twice", given="copying", fixed=True, ge=0)
+    disguise: float = pointing(
         0.2, "Chance of disguising a source token, to teach copying", given="copying", ge=0, lt=1
     )
 
@@ -43,7 +55,9 @@ class Methods(Settings):
     objective: Literal["likelihood", "reinforce", "mixer", "self-critical", "minimum-risk"] = stepwise(
         "likelihood", "What to optimise"
     )
-    reward: Any = function("bleu", "Of an output", SIMILARITIES, needs=("stepwise",), given="objective")
+    reward: Any = function(
+        "bleu", "Of an output", [*SIMILARITIES, "cider"], needs=("stepwise", "texts"), given="objective"
+    )
     samples: int = stepwise(4, "Outputs to reward for each source", given="objective", ge=1, le=1000)
     sharpness: float = stepwise(0.1, "Power of the candidates' probabilities", given="objective=minimum-risk", gt=0)
     likelihood_weight: float = stepwise(0.0, "Of cross-entropy, beside the reward", given="objective", ge=0)
@@ -81,12 +95,19 @@ class Methods(Settings):
         """The dev metric that picks the model to keep: by default the one that is rewarded, if any."""
         if self.metric != "auto" or self.objective == "likelihood":
             return self.metric
-        return {"bleu": "bleu", "chrf": "chrf", "edit": "cer"}.get(self.reward, "auto")
+        return {"bleu": "bleu", "chrf": "chrf", "edit": "cer", "cider": "cider"}.get(self.reward, "auto")
 
-    def make_objective(self, codec: TextCodec, limits: Limits) -> Objective:
+    def wishes(self) -> Wishes:
+        return Wishes(**{name: getattr(self, name) for name in Wishes._fields if hasattr(self, name)})
+
+    def make_objective(self, codec: Codec, limits: Limits, examples: Sequence[Example]) -> Objective:
+        """`examples` are those behind the training pairs."""
         if self.objective == "likelihood":
             return self._likelihood(codec)
-        judge = Judge(find_similarity(self.reward, "reward"), codec, limits)
+        if self.reward == "cider":
+            judge = Judge.by_cider(examples, codec, limits)
+        else:
+            judge = Judge(find_similarity(self.reward, "reward"), codec, limits)
         reward: Objective = (
             MinimumRisk(judge, self.samples, self.sharpness)
             if self.objective == "minimum-risk"
@@ -96,13 +117,18 @@ class Methods(Settings):
         )
         return Mixture(reward, self._likelihood(codec), self.likelihood_weight) if self.likelihood_weight else reward
 
-    def _likelihood(self, codec: TextCodec) -> Likelihood:
-        own = OwnOutput(self.feed, self.schedule, self.reference_share, self.feed_top)
+    def disturbances(self, codec: Codec) -> list[Disturbance]:
         disturbances: list[Disturbance] = []
+        if self.augment and (change := change_for(codec.reads)):
+            disturbances.append(Augmentation(change, self.augment))
         if self.copying and self.disguise:
             disturbances.append(Disguise(self.disguise, codec.vocabulary.size))
         if self.corruption:
             disturbances.append(Corruption(self.corruption, codec.vocabulary.output_size))
+        return disturbances
+
+    def _likelihood(self, codec: Codec) -> Likelihood:
+        own = OwnOutput(self.feed, self.schedule, self.reference_share, self.feed_top)
         costs: list[tuple[float, penalties.Penalty]] = [
             (self.attention_regulariser, partial(penalties.regulariser, target=self.regulariser_target)),
             (self.guided_attention, partial(penalties.guided, width=self.guided_width)),
@@ -111,4 +137,4 @@ class Methods(Settings):
         if self.attention_penalty != "none":
             costs.append((1.0, function_of(self.attention_penalty, "attention_penalty")))
         feeding = teacher_forcing if self.feed == "reference" else own
-        return Likelihood(self.label_smoothing, feeding, disturbances, [cost for cost in costs if cost[0]])
+        return Likelihood(self.label_smoothing, feeding, self.disturbances(codec), [cost for cost in costs if cost[0]])

@@ -93,7 +93,7 @@ class Optimizer:
     def __init__(self, weights: dict[str, Tensor], muon: bool, weight_decay: float, precision: str) -> None:
         kinds: dict[object, dict[str, Tensor]] = defaultdict(dict)
         for name, weight in weights.items():
-            kind = name if name.endswith("embedding.table") else weight.shape if weight.ndim == 2 else "vectors"
+            kind = name if name.endswith(".table") else weight.shape if weight.ndim == 2 else "vectors"
             kinds[kind][name] = weight
         dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
         self.groups = [

@@ -1,7 +1,7 @@
 """The settings that every recipe has. Where a default is None, the data and the budget decide."""
 
 from collections.abc import Collection
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -14,6 +14,7 @@ TokenizerKind = Literal["auto", "characters", "symbols", "subwords"]
 class Traits(NamedTuple):
     fixed: bool = False  # it shapes the weights or the vocabulary, so it cannot change under --init
     needs: tuple[str, ...] = ()  # abilities of the recipe
+    reads: tuple[str, ...] = ()  # if any, it is only for these kinds of source
     given: str = ""  # it has an effect only if this other setting is changed, or with "=", has one of those values
     functions: tuple[str, ...] = ()  # if any, it takes one of these names or a user's function
 
@@ -35,16 +36,19 @@ def function(default: str | None, about: str, names: Collection[str], **options:
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+    absent: ClassVar[tuple[str, ...]] = ()  # inherited settings of parts that a recipe does not have
 
-    source_tokenizer: TokenizerKind = setting("auto", "How to cut the source columns", fixed=True)
-    target_tokenizer: TokenizerKind = setting("auto", "How to cut the target", fixed=True)
+    source_tokenizer: TokenizerKind = setting("auto", "How to cut the source columns", reads=("text",), fixed=True)
+    target_tokenizer: TokenizerKind = setting("auto", "How to cut the target", needs=("texts",), fixed=True)
     subwords: int = chosen("The most subword pieces to learn", fixed=True, ge=0, le=250_000)
     max_length: int = setting(1024, "The most tokens in a source or a target", ge=2, le=16_384)
     width: int = chosen("Size of each token's vector", fixed=True, ge=2, le=4096, multiple_of=2)
     encoder_layers: int = chosen("Layers in the encoder", fixed=True, ge=1, le=48)
     decoder_layers: int = chosen("Layers in the decoder", fixed=True, ge=1, le=48)
     dropout: float = chosen("Chance of dropping a value in training", ge=0, lt=1)
-    label_smoothing: float = setting(0.1, "Share of each label spread over the vocabulary", ge=0, lt=1)
+    label_smoothing: float = setting(
+        0.1, "Share of each label spread over the vocabulary", needs=("texts",), ge=0, lt=1
+    )
     batch_tokens: int = chosen("Tokens in a batch, source and target together", ge=1, le=1_000_000)
     optimizer: Literal["muon", "adamw"] = setting("muon", "For the hidden matrices; the rest always use AdamW")
     learning_rate: float = chosen("The peak learning rate", gt=0)
@@ -53,8 +57,8 @@ class Settings(BaseModel):
     weight_decay: float = setting(0.15, "Decay of the matrices, times the rate, at each step", ge=0)
     clip_norm: float = setting(1.0, "The longest gradient; longer ones are shortened", gt=0)
     precision: Literal["auto", "float32", "bfloat16"] = setting("auto", "Of the products in training")
-    metric: Literal["auto", "bleu", "chrf", "wer", "cer", "exact_match", "perplexity"] = setting(
-        "auto", "The dev score that picks the model to keep"
+    metric: Literal["auto", "bleu", "chrf", "wer", "cer", "exact_match", "bleu_4", "cider", "perplexity", "nll"] = (
+        setting("auto", "The dev score that picks the model to keep")
     )
     validations: int = setting(10, "How many times to validate, at most", ge=1)
 

@@ -1,21 +1,25 @@
 """Judging the model on the dev set while it trains."""
 
 import math
+import re
 from dataclasses import dataclass
 from statistics import mean
 from typing import Any
 
-from seqloom.codecs.text import TextCodec
-from seqloom.data.corpus import Example
+from seqloom.codecs.codec import Codec
+from seqloom.data.corpus import Example, merge_references
 from seqloom.inference.decoding import Decoding
-from seqloom.inference.evaluation import PERPLEXITY, evaluate
+from seqloom.inference.evaluation import NLL, PERPLEXITY, evaluate, metrics_for
 from seqloom.inference.limits import Limits
 from seqloom.inference.predictor import Predictor
+from seqloom.inference.results import Prediction
 from seqloom.kernels.hardware import decoding_precision
 from seqloom.kernels.workers import Workers
+from seqloom.metrics import captions
 from seqloom.metrics.text import METRICS
 from seqloom.models.network import Network
 
+UNSPACED = re.compile(f"[{captions.UNSPACED}]")
 MOST_SOURCES = 2000  # of the dev set, spread over it
 
 
@@ -26,13 +30,23 @@ class Verdict:
     samples: list[dict[str, Any]]
 
 
-def choose_metrics(examples: list[Example], codec: TextCodec) -> list[str]:
+def choose_metrics(examples: list[Example], codec: Codec) -> list[str]:
     """What to select by, in order of precedence.
 
     Sentences have many right answers, so they get partial credit. Words are right or wrong. The later
     metrics break ties, so that selection also moves while the first is still at zero.
     """
-    targets = [example.targets[0] for example in examples]
+    if codec.writes:
+        return [NLL]
+    targets, kind = [example.targets[0] for example in examples], codec.kinds[0]
+    if (
+        kind in ("image", "video")
+        and len(examples) > 1
+        and mean(len(e.targets) for e in merge_references(examples)) > 1.5
+    ):
+        return ["cider"]
+    if kind in ("audio", "video", "strokes") and not any(map(UNSPACED.search, targets[:20])):
+        return ["wer", "cer"]
     ideographic = codec.target.kind == "characters" and len(codec.vocabulary.outputs) > 500
     if codec.target.kind == "subwords" or ideographic:
         long = mean(len(target) if ideographic else target.count(" ") + 1 for target in targets) >= 6
@@ -43,12 +57,12 @@ def choose_metrics(examples: list[Example], codec: TextCodec) -> list[str]:
 class Validator:
     """Greedy decoding of the dev set, through the same code and precision as `seqloom evaluate`."""
 
-    def __init__(self, examples: list[Example], codec: TextCodec, limits: Limits, metric: str) -> None:
+    def __init__(self, examples: list[Example], codec: Codec, limits: Limits, metric: str) -> None:
         keys = list(dict.fromkeys(example.key for example in examples))
         kept = set(keys[:: math.ceil(len(keys) / MOST_SOURCES)])
         self.examples, self.codec, self.limits = [e for e in examples if e.key in kept], codec, limits
-        first = choose_metrics(self.examples, codec) if metric == "auto" else [metric]
-        self.metrics = list(dict.fromkeys([*first, PERPLEXITY]))
+        first = choose_metrics(self.examples, codec) if metric == "auto" else metrics_for(codec, [metric])
+        self.metrics = list(dict.fromkeys([*first, NLL if codec.writes else PERPLEXITY]))
 
     def _evaluate(self, network: Network, examples: list[Example], workers: Workers) -> Any:
         predictor = Predictor(network, self.codec, self.limits, decoding_precision(network.device))
@@ -62,6 +76,9 @@ class Validator:
         results, outputs = self._evaluate(network, self.examples, workers)
         scores = {name: results[name] for name in self.metrics if results[name] is not None}
         merit = [v if name in METRICS and METRICS[name].higher_is_better else -v for name, v in scores.items()]
-        shown = outputs[len(outputs) // 4 :: len(outputs) // 2 + 1]
-        samples = [{"source": list(e.source), "output": p.output, "reference": e.targets[0]} for e, p in shown]
+        shown = [(e, p) for e, p in outputs[len(outputs) // 4 :: len(outputs) // 2 + 1] if isinstance(p, Prediction)]
+        cut = 200 if self.codec.reads else None  # strokes are long
+        samples = [
+            {"source": [s[:cut] for s in e.source], "output": p.output, "reference": e.targets[0]} for e, p in shown
+        ]
         return Verdict(scores, merit, samples)

@@ -11,7 +11,7 @@ from seqloom.kernels import noise
 from seqloom.kernels.layout import on
 from seqloom.models.attention.matches import Match
 from seqloom.models.interfaces import scan
-from seqloom.models.layers import Linear
+from seqloom.models.layers import Linear, Readout
 
 NEVER = -1e4  # the logarithm of "no chance". Minus infinity would turn gradients into NaN
 
@@ -132,6 +132,31 @@ class Monotonic(Global):
         else:
             (logs,), state = scan(hard, energies, lengths, state)
         return logs.clamp(min=-60).exp() * keys.mask[:, None], state  # the floor keeps out slow subnormal numbers
+
+
+class Window(Global):
+    """a_t[s] goes as the sum over k of alpha_k exp(-beta_k (kappa_k - s)^2), where each centre kappa only moves
+    forward (Graves 2013). The query alone sets all three; no key is matched.
+
+    A centre moves at about this `pace` at first. Unlike the paper's, these weights sum to one.
+    """
+
+    def __init__(self, width: int, pace: float, components: int = 3) -> None:
+        super().__init__(Match(width))
+        self.pace, self.components, self.output = pace, components, Readout(width, 3 * components, gain=0.5)
+
+    def start(self, mask: Tensor) -> Tensor:
+        return mask.new_zeros(len(mask), self.components, dtype=torch.float32)
+
+    def forward(self, queries: Tensor, lengths: np.ndarray, keys: Keys, state: Any) -> tuple[Tensor, Any]:
+        log_alpha, log_beta, moves = self.output(queries.flatten(0, 1)).unflatten(0, queries.shape[:2]).chunk(3, 2)
+        real = on(moves, np.arange(moves.shape[1]) < lengths[:, None])
+        centres = state[:, None] + (self.pace * F.softplus(moves + 0.5) * real[..., None]).cumsum(1)
+        distances = centres[..., None] - 0.5 - torch.arange(keys.mask.shape[1], device=centres.device)
+        scores = log_alpha[..., None] - F.softplus(log_beta[..., None] + 0.5) * distances**2
+        scores = scores.masked_fill(~keys.mask[:, None, None], -torch.inf).flatten(2)
+        scores = scores.maximum(scores.detach().amax(2, keepdim=True) - 30)  # keeps out slow subnormal numbers
+        return scores.softmax(2).view_as(distances).sum(2) * keys.mask[:, None], centres[:, -1]
 
 
 class Covering(Global):

@@ -11,7 +11,7 @@ from seqloom.kernels.layout import Layout, gather
 from seqloom.kernels.noise import dropout
 from seqloom.models.attention.readers import MultiheadReader, Reader
 from seqloom.models.interfaces import Decoded, Decoder, Memory, scan
-from seqloom.models.layers import Embedding, Linear, Norm
+from seqloom.models.layers import Inlet, Linear, Norm
 
 
 class State(NamedTuple):
@@ -24,7 +24,8 @@ class RecurrentDecoder(Decoder):
     """A stack of residual recurrent layers. The source reaches it in up to three ways.
 
     Its summary, the code, sets the first state (Sutskever et al. 2014), unless that state is learned. The code
-    can also join every input (Cho et al. 2014). And the first layer can ask an attention. If it asks with its
+    can also join every input (Cho et al. 2014), or be an input of its own before the first word, for which
+    nothing is predicted (Vinyals et al. 2015). And the first layer can ask an attention. If it asks with its
     current state, the context goes up the stack, and all steps attend in one operation. If it asks with its
     previous state, as in Bahdanau et al., the context joins its own input, and steps must go one by one.
     """
@@ -33,13 +34,14 @@ class RecurrentDecoder(Decoder):
 
     def __init__(
         self,
-        embedding: Embedding,
+        embedding: Inlet,
         layers: nn.ModuleList,
         norms: nn.ModuleList,
         attention: Reader | MultiheadReader | None = None,
         *,
         learned_start: bool = False,
         repeat_code: bool = False,
+        code_first: bool = False,
         ask_previous: bool = False,
     ) -> None:
         super().__init__()
@@ -47,6 +49,7 @@ class RecurrentDecoder(Decoder):
         self.embedding, self.attention, self.ask_previous = embedding, attention, ask_previous
         self.bridge = None if learned_start else Linear(width, width, bias=True)
         self.first_state = nn.Parameter(torch.randn(width)) if learned_start else None
+        self.code_first = code_first
         self.code = Linear(width, width) if repeat_code else None
         # Cells write within 1 of zero, too little to drown the input token, which a tied output layer would repeat.
         self.output = nn.Identity() if attention else Linear(width, width)
@@ -59,6 +62,8 @@ class RecurrentDecoder(Decoder):
         first = first.expand(len(memory.layout), -1).to(memory.values.dtype)
         zeros = torch.zeros_like(first)
         layers = (self.layers[0].state_from(first), *[(zeros, zeros)] * (len(self.layers) - 1))
+        if self.code_first:
+            layers = tuple(self._upward(first, Layout.singles(len(first)), [None] * len(layers), 0)[1])
         reading = self.attention.start(memory, watch) if self.attention else None
         return State(layers, reading, self.code(memory.summary) if self.code else None)
 
@@ -74,11 +79,15 @@ class RecurrentDecoder(Decoder):
             (x, first), reading = self._layer(0, x, layout, state.layers[0]), state.reading
             if self.attention:
                 x, weights, reading = self.attention.read(x, x, self.query_norm, layout, reading)
-        layers = [first]
-        for depth in range(1, len(self.layers)):
-            x, after = self._layer(depth, x, layout, state.layers[depth])
+        x, layers = self._upward(x, layout, state.layers, 1)
+        return Decoded(self.norm(self.output(x)), tuple(weights)), State((first, *layers), reading, state.code)
+
+    def _upward(self, x: Tensor, layout: Layout, states: Sequence[Any], lowest: int) -> tuple[Tensor, list[Any]]:
+        layers = []
+        for depth in range(lowest, len(self.layers)):
+            x, after = self._layer(depth, x, layout, states[depth])
             layers.append(after)
-        return Decoded(self.norm(self.output(x)), tuple(weights)), State(tuple(layers), reading, state.code)
+        return x, layers
 
     def _layer(self, depth: int, x: Tensor, layout: Layout, state: Any) -> tuple[Tensor, Any]:
         out, state = self.layers[depth](x, layout, state, self.norms[depth])

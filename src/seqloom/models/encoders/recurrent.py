@@ -1,12 +1,16 @@
 """The recurrent encoder."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from seqloom.data.batches import Tokens
+from seqloom.kernels.layout import Layout
 from seqloom.kernels.noise import dropout
 from seqloom.models.interfaces import Memory
-from seqloom.models.layers import Embedding, Norm, Recurrent
+from seqloom.models.layers import Inlet, Norm, Recurrent
 
 
 class RecurrentEncoder(nn.Module):
@@ -17,7 +21,7 @@ class RecurrentEncoder(nn.Module):
     The summary is the top layer's last state, of each direction.
     """
 
-    def __init__(self, embedding: Embedding, cell: str, layers: int, both_ways: int, read: bool = True) -> None:
+    def __init__(self, embedding: Inlet, cell: str, layers: int, both_ways: int, read: bool = True) -> None:
         """Unless some attention will `read` them, the values are not normalised."""
         super().__init__()
         width = embedding.width
@@ -28,12 +32,17 @@ class RecurrentEncoder(nn.Module):
         self.norm = Norm(width) if read else nn.Identity()
 
     def forward(self, source: Tokens) -> Memory:
-        x = self.embedding(source)
+        return self.advance(self.embedding(source), source.layout)[0]
+
+    def advance(self, x: Tensor, layout: Layout, states: Sequence[Any] = ()) -> tuple[Memory, list[Any]]:
+        """Read embedded rows. Layers that only read left to right can go on from the `states` of an earlier call."""
+        after: list[Any] = []
         for depth, (ahead, norm) in enumerate(zip(self.forwards, self.norms, strict=True)):
             normed = norm(x)
-            out, (summary, _) = ahead(normed, source.layout)
+            out, last = ahead(normed, layout, states[depth] if states else None)
+            summary, after = last[0], [*after, last]
             if depth < len(self.backwards):
-                leftward, (first, _) = self.backwards[depth](normed, source.layout)
+                leftward, (first, _) = self.backwards[depth](normed, layout)
                 out, summary = torch.cat([out, leftward], 1), torch.cat([summary, first], 1)
             x = dropout(out, self.embedding.dropout if self.training else 0, x)
-        return Memory(self.norm(x), source.layout, summary)
+        return Memory(self.norm(x), layout, summary), after

@@ -5,13 +5,13 @@ from torch import nn
 from seqloom.data.batches import Tokens
 from seqloom.models.blocks import Blocks
 from seqloom.models.interfaces import Memory
-from seqloom.models.layers import Embedding
+from seqloom.models.layers import Inlet
 
 
 class TransformerEncoder(nn.Module):
     """Layers of self-attention over the whole source, each followed by a feed-forward network."""
 
-    def __init__(self, embedding: Embedding, blocks: Blocks, layers: int) -> None:
+    def __init__(self, embedding: Inlet, blocks: Blocks, layers: int) -> None:
         super().__init__()
         self.embedding, self.blocks = embedding, blocks
         self.attentions = nn.ModuleList(blocks.self_attention() for _ in range(layers))

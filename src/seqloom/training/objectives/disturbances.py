@@ -32,6 +32,19 @@ class Corruption:
 
 
 @dataclass(frozen=True)
+class FrameNoise:
+    """Gaussian noise of this `deviation` on the frames that the decoder is fed. The labels stay."""
+
+    deviation: float
+
+    def __call__(self, batch: Batch) -> Batch:
+        frames = batch.inputs.frames
+        assert frames is not None
+        drawn = on(frames, noise.generator().standard_normal(frames.shape, "f"))
+        return batch._replace(inputs=batch.inputs._replace(frames=frames.add(drawn, alpha=self.deviation)))
+
+
+@dataclass(frozen=True)
 class Disguise:
     """With this `chance`, a token that a source and its target share becomes another one in both.
 
@@ -43,8 +56,8 @@ class Disguise:
     size: int
 
     def __call__(self, batch: Batch) -> Batch:
-        random, (sources, targets) = noise.generator(), batch.pairs
-        source_keys, target_keys = (side.layout.owners * self.size + side.ids for side in batch.pairs)
+        random, (sources, targets, numbers) = noise.generator(), batch.pairs
+        source_keys, target_keys = (side.layout.owners * self.size + side.ids for side in (sources, targets))
         keys = np.intersect1d(source_keys[sources.ids >= FIRST_PIECE], target_keys)
         keys = np.append(keys[random.random(len(keys)) < self.chance], len(sources) * self.size)  # and a sentinel
         unseen = self.size + keys % self.size
@@ -54,5 +67,5 @@ class Disguise:
             places = np.searchsorted(keys, own)
             return Sequences(np.where(keys[places] == own, masks[places], side.ids), side.lengths)
 
-        pairs = Pairs(disguised(sources, source_keys), disguised(targets, target_keys))
+        pairs = Pairs(disguised(sources, source_keys), disguised(targets, target_keys), numbers)
         return pairs.batch(batch.labels.device, batch.multiple)

@@ -20,7 +20,7 @@ class Objective(nn.Module):
 
 
 class Likelihood(Objective):
-    """-sum over t of log p(y_t | the inputs so far, x), plus any `penalties` on the attention.
+    """-sum over t of log p(y_t | the inputs so far, x), plus any `penalties` on the attention, and any CTC loss.
 
     The inputs are the reference, unless `feeding` or a disturbance changes them. Label smoothing (Szegedy et al.
     2016) spreads a share of each label over the whole vocabulary.
@@ -39,6 +39,10 @@ class Likelihood(Objective):
     def forward(self, network: Network, batch: Batch, progress: float) -> tuple[Tensor, int]:
         for disturb in self.disturbances:
             batch = disturb(batch)
+        if network.speller:
+            batch = batch._replace(source=network.encode(batch.source))
         decoded = self.feeding(network, batch, progress, bool(self.penalties))
         loss = network.head.loss(decoded, batch.labels, self.smoothing)
+        if speller := network.speller:
+            loss = loss.lerp(speller.loss(batch.source, batch.targets, len(batch.pairs.targets)), speller.weight)
         return loss + total_penalty(self.penalties, decoded, batch) if self.penalties else loss, batch.size

@@ -4,18 +4,22 @@ Each method decodes with a frozen copy of the network, scores the outputs, and t
 over them in which each token's cross-entropy has a weight. The loss that they report is one less the mean reward.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqloom.codecs.text import TextCodec
+from seqloom.codecs.codec import Codec
 from seqloom.codecs.vocabulary import END
 from seqloom.data.batches import Batch, Sequences
+from seqloom.data.corpus import Example
 from seqloom.inference.limits import Limits
 from seqloom.inference.stepper import NetworkStepper
 from seqloom.kernels.layout import on
+from seqloom.metrics.captions import Cider
 from seqloom.metrics.sentences import Similarity
 from seqloom.models.network import Network
 from seqloom.search.beam import Beam
@@ -32,8 +36,22 @@ class Judge:
     """Lets a network write, and rewards its texts against the references."""
 
     similarity: Similarity
-    codec: TextCodec
+    codec: Codec
     limits: Limits
+    references: Sequence[Any] = ()  # for each training pair, if the similarity takes more than the pair's target
+
+    @classmethod
+    def by_cider(cls, examples: Sequence[Example], codec: Codec, limits: Limits) -> "Judge":
+        """Against all the references of a source, with document frequencies frozen from the training `examples`."""
+        groups: dict[str, list[str]] = {}
+        for example in examples:
+            groups.setdefault(example.key, []).extend(example.targets)
+        cider = Cider(list(groups.values()))
+
+        def similarity(outputs: Sequence[str], references: Sequence[Any]) -> np.ndarray:
+            return np.array([*map(cider, outputs, references)])
+
+        return cls(similarity, codec, limits, [groups[example.key] for example in examples])
 
     def limits_for(self, batch: Batch) -> np.ndarray:
         return np.maximum(self.limits.for_outputs(batch.pairs.sources.lengths), batch.pairs.targets.lengths)
@@ -45,6 +63,8 @@ class Judge:
         found = search(NetworkStepper(frozen, batch.source, int(rule.limits.sum()) * width, owners), rule)
         hypotheses, owners = [h for each in found for h in each], owners.repeat([len(each) for each in found])
         references = [self.codec.decode(ids[:-1]) for ids in batch.pairs.targets.lists()]
+        if self.references and batch.pairs.numbers is not None:
+            references = [self.references[number] for number in batch.pairs.numbers]
         outputs = [self.codec.decode(h.tokens) for h in hypotheses]
         return hypotheses, owners, self.similarity(outputs, [references[owner] for owner in owners])
 
@@ -87,9 +107,10 @@ class PolicyGradient(Objective):
         forced = forced_table([ids[:count] for ids, count in zip(targets.lists(), given, strict=True)])[owners]
         with rolling(network) as frozen:
             sampler = Sampler(limits[owners], END, fresh_keys(len(owners)), constraints=Constraints(forced))
-            hypotheses, _, rewards = self.judge.roll_out(frozen, batch, owners, sampler)
+            read = batch._replace(source=frozen.encode(batch.source))
+            hypotheses, _, rewards = self.judge.roll_out(frozen, read, owners, sampler)
             if self.baseline is None:
-                greedy = self.judge.roll_out(frozen, batch, sources, Beam(limits, END, 1, 0))[2]
+                greedy = self.judge.roll_out(frozen, read, sources, Beam(limits, END, 1, 0))[2]
         own = _written(batch, hypotheses, owners)
         decoded, real = network(own), _by_row(own, np.ones(len(owners)))
         in_prefix = on(real, own.inputs.layout.positions) < _by_row(own, given[owners])

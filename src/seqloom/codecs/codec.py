@@ -1,10 +1,12 @@
-"""Text to token ids and back, for the source columns and the target of one model."""
+"""One model's columns: text to token ids and back, and the medium of a side that is not text."""
 
 import unicodedata
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
+from seqloom.codecs.media import choice
+from seqloom.codecs.media.medium import Medium
 from seqloom.codecs.tokenizers import JAMO, Characters, Subwords, Symbols, Tokenizer
 from seqloom.codecs.vocabulary import END, FIRST_PIECE, SEPARATOR, UNKNOWN, Vocabulary
 
@@ -45,42 +47,67 @@ def _look_up(
     return [*(ids[piece] if piece in ids else missing(piece) for piece in pieces), END], tuple(dict.fromkeys(unknown))
 
 
-class TextCodec:
-    def __init__(self, tokenizers: Sequence[Tokenizer], vocabulary: Vocabulary, form: Form) -> None:
-        """`tokenizers` has one for each source column, then the target's. Outputs are in the Unicode `form`."""
+class Codec:
+    def __init__(
+        self,
+        tokenizers: Sequence[Tokenizer],
+        vocabulary: Vocabulary,
+        form: Form,
+        reads: Medium | None = None,
+        writes: Medium | None = None,
+    ) -> None:
+        """`tokenizers` has one for each column of text, the target's last. Outputs are in the Unicode `form`."""
         self.tokenizers, self.vocabulary, self.form = list(tokenizers), vocabulary, form
-        *self.sources, self.target = tokenizers
+        self.reads, self.writes = reads, writes
+        *self.sources, self.target = [*tokenizers, Characters()] if writes else tokenizers
         self.subwords = next((t for t in tokenizers if isinstance(t, Subwords)), None)
+
+    @property
+    def source_count(self) -> int:
+        return 1 if self.reads else len(self.sources)
+
+    @property
+    def kinds(self) -> tuple[str, str]:
+        """Of the source and the target."""
+        source = self.reads.kind if self.reads else "text" if self.sources else "nothing"
+        return source, self.writes.kind if self.writes else "text"
 
     @classmethod
     def fit(
-        cls, tokenizers: Sequence[Tokenizer], columns: Sequence[Sequence[str]], base: Vocabulary | None = None
+        cls,
+        tokenizers: Sequence[Tokenizer],
+        columns: Sequence[Sequence[str]],
+        base: Vocabulary | None = None,
+        reads: Medium | None = None,
+        writes: Medium | None = None,
     ) -> Self:
-        """The codec for these columns, the target last. It keeps every piece of `base`."""
-        base = base or Vocabulary([], [])
-        *inputs, outputs = map(_inventory, tokenizers, columns)
+        """The codec for these columns of text, the target last. It keeps every piece of `base`."""
+        base, targets = base or Vocabulary([], []), () if writes else columns[-1]
+        inputs = [*map(_inventory, tokenizers, columns)]
+        outputs = [] if writes else inputs.pop()
         inputs += [tokenizer.inventory() for tokenizer in set(tokenizers) if isinstance(tokenizer, Subwords)]
+        inputs = [] if reads else inputs
         vocabulary = Vocabulary(base.outputs + outputs, [piece for part in (base.inputs, *inputs) for piece in part])
-        composed = sum(unicodedata.is_normalized("NFC", text) for text in columns[-1])
-        decomposed = sum(unicodedata.is_normalized("NFD", text) for text in columns[-1])
-        return cls(tokenizers, vocabulary, "NFD" if decomposed > composed else "NFC")
+        composed = sum(unicodedata.is_normalized("NFC", text) for text in targets)
+        decomposed = sum(unicodedata.is_normalized("NFD", text) for text in targets)
+        return cls(tokenizers, vocabulary, "NFD" if decomposed > composed else "NFC", reads, writes)
 
     def encode_sources(self, sources: Sequence[Source]) -> Iterator[Encoded]:
-        """Columns follow one another with SEPARATOR between them."""
+        """Columns follow one another with SEPARATOR between them. With none, a source is END alone."""
         columns = [_split(tokenizer, [source[i] for source in sources]) for i, tokenizer in enumerate(self.sources)]
         extra: dict[str, int] = {}
 
         def number(piece: str) -> int:
             return extra.setdefault(piece, self.vocabulary.size + len(extra))
 
-        for row in zip(*columns, strict=True):
+        for row in zip(*columns, strict=True) if columns else [()] * len(sources):
             ids: list[int] = []
             unknown: tuple[str, ...] = ()
             extra.clear()
             for tokenizer, pieces in zip(self.sources, row, strict=True):
                 part, unseen = _look_up(tokenizer, pieces, self.vocabulary.ids, number)
                 ids, unknown = [*ids[:-1], SEPARATOR, *part] if ids else part, unknown + unseen
-            yield Encoded(ids, unknown, tuple(extra))
+            yield Encoded(ids or [END], unknown, tuple(extra))
 
     def encode_targets(
         self, targets: Sequence[str], copied_from: Sequence[Encoded | None] | None = None
@@ -108,6 +135,7 @@ class TextCodec:
             "form": self.form,
             "outputs": self.vocabulary.outputs,
             "inputs": self.vocabulary.inputs,
+            **{side: medium.describe() for side, medium in (("reads", self.reads), ("writes", self.writes)) if medium},
         }
 
     @classmethod
@@ -119,4 +147,6 @@ class TextCodec:
             Symbols(entry["separator"]) if entry["kind"] == "symbols" else shared[entry["kind"]]
             for entry in description["tokenizers"]
         ]
-        return cls(tokenizers, Vocabulary(description["outputs"], description["inputs"]), description["form"])
+        reads, writes = (choice.restore(description.get(side)) for side in ("reads", "writes"))
+        vocabulary = Vocabulary(description["outputs"], description["inputs"])
+        return cls(tokenizers, vocabulary, description["form"], reads, writes)

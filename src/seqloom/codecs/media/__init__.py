@@ -1,0 +1,1 @@
+"""Pictures, video, sound and pen strokes to rows of numbers, and back."""
