@@ -253,8 +253,11 @@ def test_size_and_regularisation_grow_with_data_and_budget(recipe):
         work = Workload(tokens // 2, tokens // 2, 3000, 2e11)
         return choose_settings(recipe, {}, work, Budget(minutes=minutes) if minutes else choose_budget(work))
 
-    assert choose(10**6, 1).width < choose(10**6, 60).width < choose(10**8, 10**5).width
-    assert choose(10**3, 60).width < choose(10**6, 60).width
+    def size(tokens, minutes):
+        return sum(recipe.weights(choose(tokens, minutes)))
+
+    assert size(10**7, 1) < size(10**7, 60) <= size(10**8, 10**5)
+    assert size(10**3, 60) < size(10**6, 60) < size(10**8, 10**5)
     assert choose(10**8, None).dropout < choose(10**6, 10).dropout < choose(10**4, 10).dropout
 
 

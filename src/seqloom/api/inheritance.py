@@ -38,7 +38,7 @@ def inherit_weights(network: Network, codec: Codec, init: Saved) -> None:
     saved = init.weights()
     for name, weight in network.weights().items():
         old = saved.get(name, saved.get(name.replace("decoder.decoder.", "decoder.")))  # a pointer wraps a decoder
-        if old is not None and name.endswith("embedding.table"):
+        if old is not None and weight.is_set_to(network.embedding.table):
             weight[rows] = old[: len(rows)]
         elif old is not None and old.shape == weight.shape:
             weight.copy_(old)

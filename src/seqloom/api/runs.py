@@ -1,7 +1,6 @@
 """Setting up a run: a new one, perhaps from another model's weights, or the rest of an interrupted one."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from seqloom.kernels.hardware import nominal_speed, training_precision
 from seqloom.kernels.workers import Workers, worker_count
 from seqloom.models.network import Network
 from seqloom.recipes.defaults import Workload, choose_budget, choose_settings
-from seqloom.recipes.parts import inlet_weights
 from seqloom.recipes.recipe import Recipe
 from seqloom.storage.folder import Manifest, Saved, describe
 from seqloom.training.budget import Budget
@@ -64,8 +62,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
 
     precision = training_precision(device) if early.precision == "auto" else early.precision
     speed = nominal_speed(device, precision, request.threads)
-    outputs = codec.writes.levels or codec.writes.width if codec.writes else codec.vocabulary.output_size
-    work = Workload(pairs.sources.layout.size, pairs.targets.layout.size, outputs, speed, partial(inlet_weights, codec))
+    work = Workload.of(pairs, codec, speed)
     budget = request.budget or choose_budget(work)
     settled = {"precision": precision, "subwords": len(codec.subwords.processor) if codec.subwords else 0}
     settings = choose_settings(recipe, given | settled, work, budget, fine_tuning=bool(init))

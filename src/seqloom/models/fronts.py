@@ -137,4 +137,4 @@ class FilmCnn(Signal):
         change = _windows(now, tokens.layout, np.array([-1]))[:, 0].sub_(now).mul_(-4)
         squares = self.squares(torch.cat([now, change], 3).flatten(0, 2))
         maps = self.convolutions(squares.view(*now.shape[:3], -1)).flatten(1)
-        return super().vectors(dropout(maps, self.dropout if self.training else 0), tokens)
+        return super().vectors(maps, tokens)

@@ -53,7 +53,7 @@ class Photo(Scene):
         with canvas(columns * inches[0], rows * inches[1], tokens) as figure:
             for axes, row in zip(_panels(figure, tokens, rows, columns), weights, strict=False):
                 light = (down.T * (row / areas)) @ across
-                shade = 0.2 + 0.8 * (light / max(light.max(), 1e-9)) ** 0.7
+                shade = 0.35 + 0.65 * (light / max(light.max(), 1e-9)) ** 0.7
                 axes.imshow(
                     (self.pixels * shade[..., None]).astype(np.uint8), extent=(0, 1, 1, 0), aspect=height / width
                 )

@@ -1,14 +1,20 @@
 """Choosing size, batch, rate and regularisation from the data and the budget.
 
 Everything follows from two numbers: the tokens in the data, and the tokens that the budget lets a model of a
-given size see. The constants were set on dev sets of translation, pronunciation and inflection.
+given size see. The constants were set on dev sets of
+translation, pronunciation and inflection, and of each medium.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, Self
 
+from seqloom.codecs.codec import Codec
+from seqloom.codecs.media.images import Grid
+from seqloom.data.batches import Pairs
+from seqloom.recipes.parts import inlet_weights
 from seqloom.recipes.recipe import Recipe
 from seqloom.training.budget import Budget
 from seqloom.training.methods import Methods
@@ -20,6 +26,21 @@ REWARD_CAUTION = 100  # a reward's gradient is so noisy that it needs this much 
 START_UP = 6  # seconds
 
 
+class Tempering(NamedTuple):
+    """Factors on the choices for text. A row of a signal or a pixel says less than a token, and wants more steps."""
+
+    size: float = 1  # the weights that the tokens seen can train
+    batch: float = 1
+    rate: float = 1
+    dropout: float = 1
+
+
+def tempering_for(codec: Codec) -> Tempering:
+    if codec.writes:
+        return Tempering(0.02, 0.35) if codec.writes.levels else Tempering(0.2, 0.35, 1, 0.4)
+    return Tempering(0.35, 0.45, 0.6, 0.4) if codec.reads and not isinstance(codec.reads, Grid) else Tempering()
+
+
 @dataclass(frozen=True)
 class Workload:
     source_tokens: int
@@ -27,6 +48,13 @@ class Workload:
     outputs: int  # the size of the output layer
     speed: float  # operations a second
     inlet: Callable[[int], int] = lambda width: 0  # weights that a row of media passes through on its way in
+    tempering: Tempering = Tempering()  # noqa: RUF009
+
+    @classmethod
+    def of(cls, pairs: Pairs, codec: Codec, speed: float) -> Self:
+        outputs = codec.writes.levels or codec.writes.width if codec.writes else codec.vocabulary.output_size
+        sizes = pairs.sources.layout.size, pairs.targets.layout.size
+        return cls(*sizes, outputs, speed, partial(inlet_weights, codec), tempering_for(codec))
 
     @property
     def tokens(self) -> int:
@@ -48,7 +76,7 @@ class Workload:
 
     def batch(self, settings: Methods, seen: float) -> int:
         """A longer run can afford larger batches, which cost less for each token."""
-        wanted = min(2 * seen**0.5, 8 * self.tokens**0.5)
+        wanted = self.tempering.batch * min(2 * seen**0.5, 8 * self.tokens**0.5)
         return settings.batch_tokens or 256 * round(_clamp(wanted / 256, 1, 64))
 
 
@@ -68,8 +96,8 @@ def choose_settings(
     sizes = (recipe.parse(size | given) for size in recipe.sizes)
     settings, *larger = (recipe.parse(recipe.complete(s) | s.model_dump(exclude_unset=True)) for s in sizes)
     for candidate in larger:
-        room = min(work.seen(recipe, candidate, budget) / SEEN_PER_WEIGHT, work.tokens * WEIGHTS_PER_TOKEN)
-        if sum(recipe.weights(candidate)) <= room:
+        trainable = work.tempering.size * work.seen(recipe, candidate, budget) / SEEN_PER_WEIGHT
+        if sum(recipe.weights(candidate)) <= min(trainable, work.tokens * WEIGHTS_PER_TOKEN):
             settings = candidate
     seen = work.seen(recipe, settings, budget)
     batch = work.batch(settings, math.inf if budget.steps else seen)
@@ -79,7 +107,9 @@ def choose_settings(
         rate, batch = rate / REWARD_CAUTION, 2 * batch
     rest = {
         "batch_tokens": batch,
-        "dropout": round(_clamp(0.05 * math.log2(seen / work.tokens / 2.5), 0, 0.3), 2),
-        "learning_rate": float(f"{min(rate, 0.018) / (1 if settings.optimizer == 'muon' else 4):.2g}"),
+        "dropout": round(work.tempering.dropout * _clamp(0.05 * math.log2(seen / work.tokens / 2.5), 0, 0.3), 2),
+        "learning_rate": float(
+            f"{work.tempering.rate * min(rate, 0.018) / (1 if settings.optimizer == 'muon' else 4):.2g}"
+        ),
     }
     return recipe.parse(rest | settings.model_dump(exclude_none=True))

@@ -35,7 +35,7 @@ def inlet_weights(codec: Codec, width: int) -> int:
     """Roughly how many weights a row of the source passes through in its inlet."""
     medium = codec.reads
     if isinstance(medium, Cells | Film):
-        return 1500 * medium.width // medium.channels
+        return 1000 * medium.width // medium.channels
     return (medium.width + 6 * width * (not isinstance(medium, Pretrained))) * width if medium else 0
 
 

@@ -1,7 +1,7 @@
 """The recurrent encoder-decoders: `seq2seq`, `attention-rnn` and `gnmt`."""
 
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 from torch import nn
@@ -53,6 +53,7 @@ class Seq2seqSettings(RecurrentSettings):
 
 
 class AttentionRnnSettings(RecurrentSettings):
+    decisive: ClassVar[bool] = True  # whether monotonic attention decodes by hard choices
     attention: Literal["global", "local-monotonic", "local-predicted", "location", "monotonic"] = setting(
         "global", "Where it may look", fixed=True
     )
@@ -85,7 +86,7 @@ class AttentionRnnSettings(RecurrentSettings):
             "local-monotonic": lambda: Local(match, self.window, predicted=False),
             "local-predicted": lambda: Local(match, self.window, predicted=True),
             "location": lambda: LocationAware(match, self.window),
-            "monotonic": lambda: Monotonic(match, self.monotonic_noise),
+            "monotonic": lambda: Monotonic(match, self.monotonic_noise, self.decisive),
         }
         return Reader(focus[self.attention](), self.width, self.dropout)
 

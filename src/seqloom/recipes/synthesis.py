@@ -19,6 +19,7 @@ from seqloom.training.settings import TokenizerKind, chosen, setting
 
 
 class SynthesisSettings(AttentionRnnSettings):
+    decisive = False
     source_tokenizer: TokenizerKind = setting("characters", "How to cut the source columns", fixed=True)
     prenet_dropout: float = setting(0.0, "Chance of dropping a value of the last frame's code", ge=0, lt=1)
     frame_noise: float = setting(0.0, "Deviation of noise on the frames that training feeds back", ge=0)
@@ -71,7 +72,7 @@ TEXT_TO_SPEECH = Recipe(
     summary="Writes log-mel frames and a stop, and makes them audible.",
     settings=SpeechSettings,
     assemble=assemble,
-    sizes=ladder((64, 1, 2), (96, 1, 2), (128, 1, 2), (192, 1, 2), (256, 2, 2), (384, 2, 3), (512, 3, 3)),
+    sizes=ladder((64, 1, 2), (96, 1, 2), (128, 1, 2), (128, 2, 3), (192, 2, 3), (256, 2, 3), (512, 3, 3)),
     complete=complete_attending,
     weights=weights,
     data="A column of texts, and one of paths of WAV, FLAC or MP3 files. A speaker can be a second source",

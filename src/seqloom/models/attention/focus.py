@@ -101,10 +101,13 @@ class Monotonic(Global):
     p = sigmoid(match(q, k) + offset), and the source's last position always stops. Decoding stops where p first
     passes a half. Training uses the expected weights, a_t[s] = p_s sum over r <= s of a_(t-1)[r] prod over
     r <= u < s of (1 - p_u), kept as logarithms, with noise in the sigmoid that drives p towards 0 or 1.
+
+    Where many steps dwell on one position, p stays soft. Unless it is `hard`, decoding uses the expectation too.
     """
 
-    def __init__(self, match: Match, noise: float) -> None:
+    def __init__(self, match: Match, noise: float, hard: bool = True) -> None:
         super().__init__(match)
+        self.hard = hard
         self.noise, self.offset = noise, nn.Parameter(torch.full([1], -1.0))
 
     def start(self, mask: Tensor) -> Tensor:
@@ -126,7 +129,7 @@ class Monotonic(Global):
             after = stopping + passing + (before - passing).logcumsumexp(1)
             return (after,), after
 
-        if self.training:
+        if self.training or not self.hard:
             passing = F.pad(F.logsigmoid(-energies[..., :-1]).cumsum(-1), (1, 0))
             (logs,), state = scan(expected, torch.stack([F.logsigmoid(energies), passing], 2), lengths, state)
         else:

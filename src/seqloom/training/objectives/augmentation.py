@@ -77,14 +77,14 @@ def change_for(medium: Medium | None) -> Change | None:
 
 @dataclass(frozen=True)
 class Augmentation:
+    """The changes grow to full strength over the first third of a run: they would hide the first weak clues."""
+
     change: Change
     strength: float
 
-    def __call__(self, batch: Batch) -> Batch:
-        sources, random = batch.pairs.sources, noise.generator()
+    def __call__(self, batch: Batch, progress: float) -> Batch:
+        sources, strength, random = batch.pairs.sources, self.strength * min(1, 3 * progress), noise.generator()
         assert sources.frames is not None
-        changed = [
-            self.change(rows, self.strength, random) for rows in np.split(sources.frames, sources.layout.offsets[1:-1])
-        ]
+        changed = [self.change(x, strength, random) for x in np.split(sources.frames, sources.layout.offsets[1:-1])]
         new = Sequences.of_frames(np.concatenate(changed), np.array([len(rows) for rows in changed]))
         return batch.pairs._replace(sources=new).batch(batch.labels.device, batch.multiple)

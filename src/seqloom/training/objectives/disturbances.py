@@ -10,7 +10,7 @@ from seqloom.data.batches import Batch, Pairs, Sequences
 from seqloom.kernels import noise
 from seqloom.kernels.layout import on
 
-Disturbance = Callable[[Batch], Batch]
+Disturbance = Callable[[Batch, float], Batch]  # it also gets the progress
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Corruption:
     chance: float
     size: int
 
-    def __call__(self, batch: Batch) -> Batch:
+    def __call__(self, batch: Batch, progress: float = 0) -> Batch:
         random, ids = noise.generator(), batch.targets.shifted().ids.astype(np.int64)
         pieces = (ids >= FIRST_PIECE) & (ids < self.size)
         hit = pieces & (random.random(len(ids)) < self.chance)
@@ -37,7 +37,7 @@ class FrameNoise:
 
     deviation: float
 
-    def __call__(self, batch: Batch) -> Batch:
+    def __call__(self, batch: Batch, progress: float = 0) -> Batch:
         frames = batch.inputs.frames
         assert frames is not None
         drawn = on(frames, noise.generator().standard_normal(frames.shape, "f"))
@@ -55,7 +55,7 @@ class Disguise:
     chance: float
     size: int
 
-    def __call__(self, batch: Batch) -> Batch:
+    def __call__(self, batch: Batch, progress: float = 0) -> Batch:
         random, (sources, targets, numbers) = noise.generator(), batch.pairs
         source_keys, target_keys = (side.layout.owners * self.size + side.ids for side in (sources, targets))
         keys = np.intersect1d(source_keys[sources.ids >= FIRST_PIECE], target_keys)

@@ -38,7 +38,7 @@ class Likelihood(Objective):
 
     def forward(self, network: Network, batch: Batch, progress: float) -> tuple[Tensor, int]:
         for disturb in self.disturbances:
-            batch = disturb(batch)
+            batch = disturb(batch, progress)
         if network.speller:
             batch = batch._replace(source=network.encode(batch.source))
         decoded = self.feeding(network, batch, progress, bool(self.penalties))
