@@ -2,7 +2,7 @@
 
 python benchmarks/captions.py
 
-Each has 4 minutes on one core. The best on the dev set is then trained on CIDEr-D for 4 more.
+Each has 3 minutes on one core. The best on the dev set is then trained on CIDEr-D for 3 more.
 """
 
 from harness import RUNS, data_folder, machine, print_table, records, repeated, scores, split_flags, train_each, verdict
@@ -15,7 +15,7 @@ METRICS = {"bleu_1": "BLEU-1", "bleu_4": "BLEU-4", "meteor": "METEOR", "rouge_l"
 
 def main() -> None:
     data = data_folder() / "captions"
-    common = *split_flags(data), "--minutes", 4
+    common = *split_flags(data), "--minutes", 3
     models = dict(zip(SYSTEMS, train_each(RUNS / "captions", dict.fromkeys(SYSTEMS, ()), *common), strict=True))
     best = max(models, key=lambda name: max(record["dev"]["cider"] for record in records(models[name] / "log.jsonl")))
     rewarded = f"{best} objective=self-critical reward=cider"

@@ -2,7 +2,7 @@
 
 python benchmarks/pixels.py
 
-Each pixel is drawn once, as ink with the chance of its grey value. Each model has 20 minutes on one core.
+Each pixel is drawn once, as ink with the chance of its grey value. Each model has 4 minutes on one core.
 """
 
 import gzip
@@ -25,7 +25,7 @@ def binarised(split: str, seed: int) -> Path:
 
 
 def main() -> None:
-    models, test = train_each(RUNS / "pixels", SYSTEMS, binarised("train", 0), "--minutes", 20), binarised("t10k", 1)
+    models, test = train_each(RUNS / "pixels", SYSTEMS, binarised("train", 0), "--minutes", 4), binarised("t10k", 1)
     nats = [scores(model, test)["nll"] for model in models]
     print(f"{machine()}.")
     epochs = (records(model / "log.jsonl")[-1]["epoch"] for model in models)

@@ -2,7 +2,7 @@
 
 python benchmarks/speech.py
 
-Each model has one core: 2 minutes for the digits, and 8 for AN4.
+Each model has one core: 2 minutes for the digits, and 6 for AN4.
 """
 
 from pathlib import Path
@@ -26,7 +26,7 @@ def round_trip(recogniser: Path, synthesiser: Path, wanted: list[str]) -> list[s
 
 def main() -> None:
     rows, right = [], {}
-    for name, minutes in (("fsdd", 2), ("an4", 8)):
+    for name, minutes in (("fsdd", 2), ("an4", 6)):
         data = data_folder() / "speech" / name
         models = train_each(RUNS / "speech" / name, SYSTEMS, data / "train.tsv", "--minutes", minutes)
         wanted = texts(data / "test.tsv")

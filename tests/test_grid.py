@@ -21,7 +21,6 @@ from seqloom.training.objectives.likelihood import Likelihood
 from seqloom.training.stepping import gradients, learning
 
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-QUIET = ("monotonic_noise", "prenet_dropout")
 
 
 @pytest.fixture(scope="module", params=CASES, ids=str)
@@ -54,7 +53,9 @@ def network(built):
 @pytest.fixture
 def steady(case, device):
     """A network in training, and an objective with its penalties but without anything random."""
-    network, _, objective = case.build(**{name: 0 for name in QUIET if name in case.recipe.settings.model_fields})
+    network, _, objective = case.build(
+        **({} if "monotonic_noise" not in case.recipe.settings.model_fields else {"monotonic_noise": 0})
+    )
     if isinstance(objective, Glancing):
         return network.to(device), Glancing(0.1, 0)
     return network.to(device), Likelihood(0.1, penalties=getattr(objective, "likelihood", objective).penalties)

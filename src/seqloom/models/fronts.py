@@ -41,13 +41,11 @@ class Features(Front):
 
 
 class Prenet(Front):
-    """Two layers on the frame that was written last. Heavy dropout between them keeps a synthesiser from merely
-    repeating that frame, and so makes it read the text (Wang et al. 2017).
-    """
+    """Two layers on the frame that was written last (Wang et al. 2017)."""
 
-    def __init__(self, size: int, width: int, dropout: float, squeeze: float = 0) -> None:
+    def __init__(self, size: int, width: int, dropout: float) -> None:
         super().__init__(width, dropout)
-        self.first = Linear(size, width, bias=True, relu=True, dropout=squeeze)
+        self.first = Linear(size, width, bias=True, relu=True)
         self.second, self.start = Linear(width, width), nn.Parameter(torch.randn(width))
 
     def vectors(self, frames: Tensor, tokens: Tokens) -> Tensor:

@@ -37,7 +37,7 @@ class Tempering(NamedTuple):
 
 def tempering_for(codec: Codec) -> Tempering:
     if codec.writes:
-        return Tempering(0.02, 0.35) if codec.writes.levels else Tempering(0.2, 0.35, 1, 0.4)
+        return Tempering(0.02, 0.35) if codec.writes.levels else Tempering(0.2, 0.35, 1, 0.2)
     return Tempering(0.35, 0.45, 0.6, 0.4) if codec.reads and not isinstance(codec.reads, Grid) else Tempering()
 
 

@@ -39,9 +39,11 @@ def inlet_weights(codec: Codec, width: int) -> int:
     return (medium.width + 6 * width * (not isinstance(medium, Pretrained))) * width if medium else 0
 
 
-def join(s: Methods, codec: Codec, embedding: Embedding, encoder: nn.Module, decoder: Decoder) -> Network:
+def join(
+    s: Methods, codec: Codec, embedding: Embedding, encoder: nn.Module, decoder: Decoder, causal: bool = False
+) -> Network:
     head = SoftmaxHead(embedding, codec.vocabulary.output_size)
     if not s.copying:
-        return Network(encoder, decoder, head, Speller(head, s.ctc) if s.ctc else None)
+        return Network(encoder, decoder, head, Speller(head, s.ctc, causal) if s.ctc else None)
     focus = (Covering if s.coverage else Global)(Bilinear(s.width))
     return Network(encoder, Pointer(decoder, embedding, Reader(focus, s.width, s.dropout)), CopyHead(head))

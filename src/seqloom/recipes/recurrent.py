@@ -109,7 +109,7 @@ def assemble_seq2seq(s: Seq2seqSettings, codec: Codec) -> Network:
 def assemble_attending(s: AttentionRnnSettings, codec: Codec) -> Network:
     embedding = Embedding(codec.vocabulary.size, s.width, s.dropout)
     decoder, encoder = s.decoder(embedding), s.encoder(inlet(s, codec, embedding, causal=not s.both_ways))
-    return join(s, codec, embedding, encoder, decoder)
+    return join(s, codec, embedding, encoder, decoder, causal=not s.both_ways)
 
 
 def complete_seq2seq(s: Seq2seqSettings) -> dict[str, Any]:

@@ -5,6 +5,9 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from seqloom.codecs.codec import Codec
+from seqloom.codecs.media.video import Scenes
+from seqloom.data.batches import Pairs
 from seqloom.recipes.recipe import ladder
 from seqloom.recipes.recurrent import ATTENTION_RNN, AttentionRnnSettings, complete_attending
 from seqloom.training.settings import setting
@@ -25,7 +28,12 @@ class VideoSettings(AttentionRnnSettings):
 
 def complete(s: AttentionRnnSettings) -> dict[str, Any]:
     live = LIVE if getattr(s, "live", False) else {}
-    return complete_attending(s.model_copy(update=live)) | live | {"ctc": 0.4}
+    return complete_attending(s.model_copy(update=live)) | live | {"ctc": 0.4} | ({"pacing": 3} if live else {})
+
+
+def adapt(s: AttentionRnnSettings, pairs: Pairs, codec: Codec) -> dict[str, Any]:
+    """A description of scenes, unlike a transcript, does not follow the frames token by token."""
+    return {"ctc": 0} if isinstance(codec.reads, Scenes) else {}
 
 
 SPEECH_TO_TEXT = replace(
@@ -45,6 +53,7 @@ VIDEO_TO_TEXT = replace(
     settings=VideoSettings,
     data="A column of videos' paths, and one of texts",
     sources=("video",),
+    adapt=adapt,
     variants=[{"live": True}, {"attention_regulariser": 0.05}],
 )
 STROKES_TO_TEXT = replace(

@@ -21,8 +21,16 @@ from seqloom.training.settings import TokenizerKind, chosen, setting
 class SynthesisSettings(AttentionRnnSettings):
     decisive = False
     source_tokenizer: TokenizerKind = setting("characters", "How to cut the source columns", fixed=True)
-    prenet_dropout: float = setting(0.0, "Chance of dropping a value of the last frame's code", ge=0, lt=1)
+    attention: Literal["window", "monotonic", "location", "global"] = setting(  # type: ignore[assignment]
+        "window", "Where it may look", fixed=True
+    )
+    pace: float = chosen("Tokens of the text for each frame, at first", given="attention=window", fixed=True, gt=0)
     frame_noise: float = setting(0.0, "Deviation of noise on the frames that training feeds back", ge=0)
+
+    def reader(self) -> Reader | MultiheadReader:
+        if self.attention == "window":
+            return Reader(Window(self.width, self.pace), self.width, self.dropout)
+        return super().reader()
 
     def disturbances(self, codec: Codec) -> list[Disturbance]:
         return [FrameNoise(self.frame_noise)] if self.frame_noise else []
@@ -32,11 +40,14 @@ class SynthesisSettings(AttentionRnnSettings):
 
 
 class SpeechSettings(SynthesisSettings):
-    attention: Literal["global", "location", "monotonic"] = setting("location", "Where it may look", fixed=True)
     guided_attention: float = attending(10.0, "Weight of the cost of leaving the diagonal", ge=0)
-    prenet_dropout: float = setting(0.5, "Chance of dropping a value of the last frame's code", ge=0, lt=1)
-    frame_noise: float = setting(0.3, "Deviation of noise on the frames that are fed back, in decoding too", ge=0)
+    frame_noise: float = setting(1.2, "Deviation of noise on the frames that are fed back, in decoding too", ge=0)
     sample_rate: int = chosen("Of the sound that it writes", fixed=True, ge=4000, le=48_000)
+
+    @property
+    def selection(self) -> str:
+        """The dev likelihood, on frames without noise, gets worse while the speech still gets better."""
+        return "last" if self.metric == "auto" else self.metric
 
     def head(self, codec: Codec) -> FrameHead:
         assert codec.writes
@@ -44,14 +55,7 @@ class SpeechSettings(SynthesisSettings):
 
 
 class HandwritingSettings(SynthesisSettings):
-    attention: Literal["window", "location", "monotonic"] = setting("window", "Where it may look", fixed=True)  # type: ignore[assignment]
-    pace: float = chosen("Tokens of the text for each point of the pen, at first", fixed=True, gt=0)
     components: int = setting(16, "Gaussians in the mixture", fixed=True, ge=1, le=256)
-
-    def reader(self) -> Reader | MultiheadReader:
-        if self.attention == "window":
-            return Reader(Window(self.width, self.pace), self.width, self.dropout)
-        return super().reader()
 
     def head(self, codec: Codec) -> FrameHead:
         return MixtureHead(self.width, self.components, round(3 / self.pace) if codec.sources else None)
@@ -59,10 +63,10 @@ class HandwritingSettings(SynthesisSettings):
 
 def assemble(s: SynthesisSettings, codec: Codec) -> Network:
     encoder, head = s.encoder(Embedding(codec.vocabulary.size, s.width, s.dropout)), s.head(codec)
-    return Network(encoder, s.decoder(Prenet(head.size, s.width, s.dropout, s.prenet_dropout)), head)
+    return Network(encoder, s.decoder(Prenet(head.size, s.width, s.dropout)), head)
 
 
-def adapt_handwriting(s: HandwritingSettings, pairs: Pairs, codec: Codec) -> dict[str, Any]:
+def adapt(s: SynthesisSettings, pairs: Pairs, codec: Codec) -> dict[str, Any]:
     tokens = max(pairs.sources.layout.size - len(pairs.sources), len(pairs.sources))  # less the end symbols
     return {"pace": float(f"{tokens / pairs.targets.layout.size:.3g}")}
 
@@ -78,7 +82,8 @@ TEXT_TO_SPEECH = Recipe(
     data="A column of texts, and one of paths of WAV, FLAC or MP3 files. A speaker can be a second source",
     target="audio",
     abilities=frozenset({"stepwise", "conditioned", "attends", "embeds"}),
-    variants=[{"attention": "monotonic"}],
+    adapt=adapt,
+    variants=[{"attention": "monotonic"}, {"attention": "location"}],
 )
 HANDWRITING = replace(
     TEXT_TO_SPEECH,
@@ -89,6 +94,5 @@ HANDWRITING = replace(
     sources=("text", "nothing"),
     target="strokes",
     abilities=TEXT_TO_SPEECH.abilities | {"handwrites"},
-    adapt=adapt_handwriting,
     variants=[],
 )

@@ -24,7 +24,7 @@ stepwise = partial(setting, needs=("stepwise", "texts"))
 SIGNALS = ("audio", "video", "strokes")
 attending = partial(setting, needs=("stepwise", "attends"))
 pointing = partial(setting, needs=("stepwise", "attends", "texts"), reads=("text",))
-ON_LIKELIHOOD = ("feed", "corruption", "attention_regulariser", "guided_attention", "attention_penalty")
+ON_LIKELIHOOD = ("feed", "corruption", "attention_regulariser", "guided_attention", "pacing", "attention_penalty")
 
 
 class Methods(Settings):
@@ -66,6 +66,7 @@ class Methods(Settings):
     regulariser_target: float = attending(1.0, "Attention due to each input", given="attention_regulariser")
     guided_attention: float = attending(0.0, "Weight of the cost of leaving the diagonal", ge=0)
     guided_width: float = attending(0.2, "Of that diagonal", given="guided_attention", gt=0)
+    pacing: float = attending(0.0, "Weight of the cost of not moving evenly through the source", ge=0)
     attention_penalty: Any = function("none", "A cost of your own", ["none"], needs=("stepwise", "attends"))
 
     @model_validator(mode="after")
@@ -132,6 +133,7 @@ class Methods(Settings):
         costs: list[tuple[float, penalties.Penalty]] = [
             (self.attention_regulariser, partial(penalties.regulariser, target=self.regulariser_target)),
             (self.guided_attention, partial(penalties.guided, width=self.guided_width)),
+            (self.pacing, penalties.pacing),
             (self.coverage, penalties.coverage),
         ]
         if self.attention_penalty != "none":

@@ -57,9 +57,9 @@ class Settings(BaseModel):
     weight_decay: float = setting(0.15, "Decay of the matrices, times the rate, at each step", ge=0)
     clip_norm: float = setting(1.0, "The longest gradient; longer ones are shortened", gt=0)
     precision: Literal["auto", "float32", "bfloat16"] = setting("auto", "Of the products in training")
-    metric: Literal["auto", "bleu", "chrf", "wer", "cer", "exact_match", "bleu_4", "cider", "perplexity", "nll"] = (
-        setting("auto", "The dev score that picks the model to keep")
-    )
+    metric: Literal[
+        "auto", "bleu", "chrf", "wer", "cer", "exact_match", "bleu_4", "cider", "perplexity", "nll", "last"
+    ] = setting("auto", "The dev score that picks the model to keep; or keep the last")
     validations: int = setting(10, "How many times to validate, at most", ge=1)
 
     @classmethod

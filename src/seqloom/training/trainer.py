@@ -128,10 +128,10 @@ class Trainer:
         """
         began, state, tally, weights = time.monotonic(), self.state, self._tally, self.network.weights()
         verdict = self.validator(self.network, workers)
-        if not (tally.count and all(map(math.isfinite, verdict.merit)) and _finite(weights)):
+        if not (tally.count and all(map(math.isfinite, verdict.scores.values())) and _finite(weights)):
             raise self._divergence()
         self._bad_steps = 0  # these weights have just proved sound
-        better = state.merit is None or verdict.merit > state.merit
+        better = state.merit is None or verdict.merit >= state.merit
         if better and not interrupted:
             state.merit = verdict.merit
             for name, tensor in weights.items():

@@ -26,7 +26,7 @@ MOST_SOURCES = 2000  # of the dev set, spread over it
 @dataclass(frozen=True)
 class Verdict:
     scores: dict[str, float]
-    merit: list[float]  # the greater list is the better model
+    merit: list[float]  # the greater list is the better model, and of equals the later
     samples: list[dict[str, Any]]
 
 
@@ -61,7 +61,8 @@ class Validator:
         keys = list(dict.fromkeys(example.key for example in examples))
         kept = set(keys[:: math.ceil(len(keys) / MOST_SOURCES)])
         self.examples, self.codec, self.limits = [e for e in examples if e.key in kept], codec, limits
-        first = choose_metrics(self.examples, codec) if metric == "auto" else metrics_for(codec, [metric])
+        self.keeps_last = metric == "last"
+        first = choose_metrics(self.examples, codec) if metric in ("auto", "last") else metrics_for(codec, [metric])
         self.metrics = list(dict.fromkeys([*first, NLL if codec.writes else PERPLEXITY]))
 
     def _evaluate(self, network: Network, examples: list[Example], workers: Workers) -> Any:
@@ -81,4 +82,4 @@ class Validator:
         samples = [
             {"source": [s[:cut] for s in e.source], "output": p.output, "reference": e.targets[0]} for e, p in shown
         ]
-        return Verdict(scores, merit, samples)
+        return Verdict(scores, [0.0] if self.keeps_last else merit, samples)

@@ -139,14 +139,16 @@ class Monotonic(Global):
 
 class Window(Global):
     """a_t[s] goes as the sum over k of alpha_k exp(-beta_k (kappa_k - s)^2), where each centre kappa only moves
-    forward (Graves 2013). The query alone sets all three; no key is matched.
+    forward (Graves 2013). The query alone sets all three.
 
-    A centre moves at about this `pace` at first. Unlike the paper's, these weights sum to one.
+    A centre moves at about this `pace` at first. Unlike the paper's, these weights sum to one, and s is not a token's
+    number: tokens lie end to end, each with a breadth that its key gives, so that an m takes longer than an i.
     """
 
     def __init__(self, width: int, pace: float, components: int = 3) -> None:
         super().__init__(Match(width))
         self.pace, self.components, self.output = pace, components, Readout(width, 3 * components, gain=0.5)
+        self.match.keys = Readout(width, 1)
 
     def start(self, mask: Tensor) -> Tensor:
         return mask.new_zeros(len(mask), self.components, dtype=torch.float32)
@@ -155,7 +157,8 @@ class Window(Global):
         log_alpha, log_beta, moves = self.output(queries.flatten(0, 1)).unflatten(0, queries.shape[:2]).chunk(3, 2)
         real = on(moves, np.arange(moves.shape[1]) < lengths[:, None])
         centres = state[:, None] + (self.pace * F.softplus(moves + 0.5) * real[..., None]).cumsum(1)
-        distances = centres[..., None] - 0.5 - torch.arange(keys.mask.shape[1], device=centres.device)
+        breadths = F.softplus(keys.vectors[..., 0] + 0.5)
+        distances = centres[..., None] - (breadths.cumsum(1) - breadths / 2)[:, None, None]
         scores = log_alpha[..., None] - F.softplus(log_beta[..., None] + 0.5) * distances**2
         scores = scores.masked_fill(~keys.mask[:, None, None], -torch.inf).flatten(2)
         scores = scores.maximum(scores.detach().amax(2, keepdim=True) - 30)  # keeps out slow subnormal numbers

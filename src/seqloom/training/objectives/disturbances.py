@@ -33,7 +33,10 @@ class Corruption:
 
 @dataclass(frozen=True)
 class FrameNoise:
-    """Gaussian noise of this `deviation` on the frames that the decoder is fed. The labels stay."""
+    """Gaussian noise of this `deviation` on the frames that the decoder is fed. The labels stay.
+
+    It keeps a synthesiser from merely repeating the last frame, and so makes it read the text.
+    """
 
     deviation: float
 

@@ -35,6 +35,16 @@ def guided(weights: Tensor, steps: Tensor, sources: Tensor, width: float = 0.2) 
     return (weights * costs).sum((1, 2)) / sources.sum(1)
 
 
+def pacing(weights: Tensor, steps: Tensor, sources: Tensor) -> Tensor:
+    """sum over t and s of a[t, s] |s/S - t/T|, counting from 1: write each token when its share of the source is over.
+
+    A causal model that has learned to guess a token early never sees what it is missing. Unlike the guided cost,
+    this one keeps pulling from afar.
+    """
+    t, s = (mask.cumsum(1) / mask.sum(1, keepdim=True) for mask in (steps, sources))
+    return (weights * (s[:, None] - t[:, :, None]).abs()).sum((1, 2))
+
+
 def coverage(weights: Tensor, steps: Tensor, sources: Tensor) -> Tensor:
     """sum over t and s of min(a[t, s], the attention that s had before t): do not look twice (See et al. 2017)."""
     return torch.minimum(weights, weights.cumsum(1) - weights).sum((1, 2))
