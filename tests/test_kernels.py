@@ -10,11 +10,12 @@ from seqloom.kernels import hardware, noise
 from seqloom.kernels.additive import additive_scores
 from seqloom.kernels.attention import attend, attention_weights
 from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
+from seqloom.kernels.grid import Sweep, sweep
 from seqloom.kernels.hardware import autocast, reference_kernels
 from seqloom.kernels.layout import Layout, View
 from seqloom.kernels.linear import PackedWeight, linear
 from seqloom.kernels.positions import Rotation
-from seqloom.kernels.recurrence import GATES, recur
+from seqloom.kernels.recurrence import GATES, lstm_cell, recur
 from seqloom.kernels.softmax import best_of, cross_entropy, log_softmax, top_k
 
 PRECISIONS = pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -232,3 +233,15 @@ def test_dropout(width, dtype):
     x_grad, residual_grad = torch.autograd.grad(y.sum(), [x, residual])
     assert_close(x_grad, kept / 0.75, 1e-2)
     assert (residual_grad == 1).all()
+
+
+@PRECISIONS
+def test_the_grid_sweep(precision):
+    plan = Sweep.of(Layout(np.array([11, 1, 7])), np.array([0, 5, 2]), 4)
+    tensors = torch.randn(19, 128), torch.randn(128, 32) / 6, torch.randn(3, 4, 32), torch.randn(3, 4, 32)
+    compare(lambda dtype, inputs, *rest: sweep(inputs.to(dtype), plan, *rest), tensors, precision)
+
+
+@PRECISIONS
+def test_one_lstm_step(precision):
+    compare(lambda dtype, gates, cell: lstm_cell(gates.to(dtype), cell), (torch.randn(7, 64), torch.randn(7, 16)), precision)
