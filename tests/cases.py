@@ -1,6 +1,7 @@
 """The cases of the property grid: every recipe and variant, with data of its kind."""
 
 import string
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from seqloom.codecs.media.sound import Hearing, Voice
 from seqloom.codecs.media.strokes import Pen, Trace
 from seqloom.codecs.media.video import Film
 from seqloom.codecs.tokenizers import Characters
-from seqloom.codecs.vocabulary import Vocabulary
+from seqloom.codecs.vocabulary import END, SEPARATOR, Vocabulary
 from seqloom.data.batches import Pairs, Sequences
 from seqloom.recipes import RECIPES
 from seqloom.recipes.recipe import Recipe
@@ -45,13 +46,21 @@ class Case(NamedTuple):
         return "-".join([self.recipe.name, self.source, *["pretrained"] * self.pretrained, *settings])
 
     def needs(self, ability):
-        if ability not in self.recipe.abilities:
+        if ability not in self.abilities:
             pytest.skip(f"{self.recipe.name} is not {ability}")
+
+    @property
+    def structure(self):
+        return self.recipe.parse(self.variant).structure
+
+    @property
+    def abilities(self):
+        return self.recipe.abilities - self.recipe.parse(self.variant).disabled
 
     @property
     def codec(self):
         reads, writes = FEATURES if self.pretrained else READ.get(self.source), WRITTEN.get(self.recipe.target)
-        tokenizers = [Characters()] * (1 if reads or writes else 2)
+        tokenizers = [Characters()] * (1 if reads or writes or self.source == "nothing" else 2)
         return Codec(tokenizers, Vocabulary(string.ascii_lowercase[:20], []), "NFC", reads, writes)
 
     def pairs(self, source_lengths, target_lengths, seed=0):
@@ -60,6 +69,12 @@ class Case(NamedTuple):
         if isinstance(codec.writes, Pixels):
             return toy.random_pairs(source_lengths, [9] * len(target_lengths), pieces=4, seed=seed)
         sources, targets, _ = toy.random_pairs(source_lengths, target_lengths, seed=seed)
+        if self.structure.parts:  # of three tokens each
+            sources.ids[(sources.layout.positions % 3 == 2) & (sources.ids != END)] = SEPARATOR
+        if self.structure.labelled:
+            counts = -(-sources.lengths // 3) if self.recipe.shape == "tags" else np.ones(len(sources), int)
+            counts = sources.lengths if codec.reads and self.recipe.shape == "tags" else counts
+            targets = toy.random_pairs(source_lengths, counts + 1, seed=seed).targets
         if medium := codec.reads:
             lengths = np.full(len(sources), 4) if isinstance(medium, Cells) else sources.lengths
             rows = random.normal(size=(lengths.sum(), medium.width))
@@ -79,6 +94,13 @@ class Case(NamedTuple):
         """Words and their reversals; or with media, words and the media that spell them."""
         if self.recipe.target != "text":
             return [(word, toy_media.item(self.recipe.target, word, written=True)) for word, _ in toy.reversal(count)]
+        if self.source == "nothing":
+            return [(word,) for word, _ in toy.reversal(count)]
+        if self.recipe.shape == "tags":
+            cell, each = (" ".join, 1) if self.source == "text" else (partial(toy_media.item, "video"), 4)
+            return [(cell(word), " ".join(np.repeat([*word.upper()], each))) for word, _ in toy.reversal(count)]
+        if self.structure.parts:
+            return [(f"{word[0]}\n{' '.join(word[1:])}\nx", target) for word, target in toy.reversal(count)]
         if self.source != "text":
             return [(toy_media.item(self.source, word), " ".join(word.upper())) for word, _ in toy.reversal(count)]
         return toy.reversal(count)
@@ -86,7 +108,9 @@ class Case(NamedTuple):
     def options(self, request, **given):
         """For `seqloom.train`."""
         settings = {
-            name: value for name, value in (toy.TINY | given).items() if not self.recipe.lacks(name, self.source)
+            name: value
+            for name, value in (toy.TINY | given).items()
+            if name in self.recipe.settings.model_fields and not self.recipe.lacks(name, self.source)
         }
         settings |= {"backbone": request.getfixturevalue("backbone"), "grid": 6} if self.pretrained else {}
         return {"recipe": self.recipe.name, "settings": settings | self.variant, "quiet": True}
@@ -100,4 +124,6 @@ CASES = [
 CASES += [
     Case(RECIPES["transformer"], {}, "image", pretrained=True),
     Case(RECIPES["transformer"], {"ctc": 0.3}, "audio"),
+    Case(RECIPES["classifier"], {}, "image"),
+    Case(RECIPES["tagger"], {"live": True}, "video"),
 ]

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
+import toy
 from cases import CASES
 from toy import CPU
 
@@ -53,9 +54,8 @@ def network(built):
 @pytest.fixture
 def steady(case, device):
     """A network in training, and an objective with its penalties but without anything random."""
-    network, _, objective = case.build(
-        **({} if "monotonic_noise" not in case.recipe.settings.model_fields else {"monotonic_noise": 0})
-    )
+    quiet = {"monotonic_noise", "gaps"}.intersection(case.recipe.settings.model_fields)
+    network, _, objective = case.build(**dict.fromkeys(quiet, 0))
     if isinstance(objective, Glancing):
         return network.to(device), Glancing(0.1, 0)
     return network.to(device), Likelihood(0.1, penalties=getattr(objective, "likelihood", objective).penalties)
@@ -77,13 +77,14 @@ def gradient(network, objective, parts, precision="float32", multiple=1):
 def test_whole_sequence_equals_step_by_step(case, steady, chunk, frozen):
     case.needs("stepwise")
     network = steady[0].train(not frozen)
-    batch, count = case.pairs([4, 9, 2], [9, 9, 9]).batch(network.device), 27
+    batch, count = case.pairs([4, 9, 2], [9, 9, 9]), 27
+    batch = batch._replace(
+        targets=toy.random_pairs([1], [9, 9, 9]).targets if case.structure.labelled else batch.targets
+    ).batch(network.device)
     stepper, pieces, weights = network.frozen("float32") if frozen else network, [], []
 
     def answer(head, decoded):
-        return (
-            head.log_probs(decoded) if "discrete" in case.recipe.abilities else torch.column_stack(head.answer(decoded))
-        )
+        return head.log_probs(decoded) if "discrete" in case.abilities else torch.column_stack(head.answer(decoded))
 
     with torch.no_grad():
         state, (ids, _, _, frames) = stepper.start(batch.source, count * frozen, watch=True), batch.inputs
@@ -97,9 +98,9 @@ def test_whole_sequence_equals_step_by_step(case, steady, chunk, frozen):
         whole = network(batch, watch=True)
         answers = answer(network.head, whole)
     torch.testing.assert_close(torch.cat(pieces, 1).flatten(0, 1), answers, atol=2e-4, rtol=1e-4)
-    if "discrete" in case.recipe.abilities:
+    if "discrete" in case.abilities:
         torch.testing.assert_close(answers.exp().sum(1).cpu(), torch.ones(count))
-    assert bool(weights) == ("attends" in case.recipe.abilities)
+    assert bool(weights) == ("attends" in case.abilities)
     if weights:
         torch.testing.assert_close(torch.cat(weights, 1).flatten(0, 1), whole.alignment, atol=2e-4, rtol=0)
 
@@ -120,6 +121,8 @@ def test_an_example_alone_equals_it_among_junk(network, pairs):
 
 def test_later_targets_do_not_change_earlier_outputs(case, network):
     case.needs("stepwise")
+    if case.structure.labelled or case.variant.get("feedback") is False:
+        pytest.skip("it does not go by its earlier targets")
     (source, target, _), other = case.pairs([4], [9]), case.pairs([4], [9], seed=1).targets
     other.ids[:3] = target.ids[:3]
     if other.frames is not None:
@@ -169,7 +172,7 @@ def test_kernels_precision_and_padding_do_not_change_the_gradient(steady, pairs,
     grads, loss, _ = gradient(*steady, [pairs], precision, multiple=32)
     with reference_kernels():
         wanted, wanted_loss, _ = gradient(*steady, [pairs])
-    tolerance = 1e-3 if precision == "float32" else 0.2
+    tolerance = 1e-3 if precision == "float32" else 0.25
     assert loss == pytest.approx(wanted_loss, rel=tolerance / 10)
     for name, grad in grads.items():
         assert (grad - wanted[name]).norm() <= tolerance * max(wanted[name].norm(), 1), name

@@ -24,7 +24,7 @@ def rows(case):
 
 @pytest.fixture(scope="module")
 def trained(case, rows, request, tmp_path_factory):
-    options = case.options(request, dropout=0, validations=1, augment=0)
+    options = case.options(request, dropout=0, validations=1, augment=0, token_dropout=0)
     return seqloom.train(rows, tmp_path_factory.mktemp("grid"), steps=200, **options)
 
 
@@ -36,6 +36,9 @@ def outline(model, given):
 
 
 def test_a_tiny_size_overfits(case, trained, rows):
+    if case.source == "nothing":
+        assert len({(each.output,) for each in trained.predict(count=200, seed=0)[0].samples} & set(rows)) == 12
+        return
     sources, targets = zip(*rows, strict=True)
     if case.recipe.target == "text":
         assert tuple(prediction.output for prediction in trained.predict(sources)) == targets
@@ -57,15 +60,14 @@ def test_shuffling_the_source_raises_the_loss(case, trained, rows):
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])
 def test_lower_precisions_agree_with_float32(case, trained, rows, precision):
     models = [seqloom.load(trained.path, precision=p, device="cpu") for p in ("float32", precision)]
-    if case.recipe.target == "text":
+    if case.recipe.target == "text" and case.source != "nothing":
         exact, rough = (model.predict([source for source, _ in rows]) for model in models)
         assert [p.output for p in rough] == [p.output for p in exact]
         assert [p.score for p in rough] == pytest.approx([p.score for p in exact], abs=0.1)
     else:  # a density that has been overfitted is so narrow that rounding shows: compare each value's share
         exact, rough = (model.score(rows) for model in models)
-        shares = [
-            (a.score - b.score) / a.tokens / trained.codec.writes.width for a, b in zip(exact, rough, strict=True)
-        ]
+        width = trained.codec.writes.width if trained.codec.writes else 1
+        shares = [(a.score - b.score) / a.tokens / width for a, b in zip(exact, rough, strict=True)]
         assert np.abs(shares).mean() < 0.1
     assert [p.score for p in rough] != [p.score for p in exact]
 

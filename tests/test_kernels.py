@@ -244,4 +244,6 @@ def test_the_grid_sweep(precision):
 
 @PRECISIONS
 def test_one_lstm_step(precision):
-    compare(lambda dtype, gates, cell: lstm_cell(gates.to(dtype), cell), (torch.randn(7, 64), torch.randn(7, 16)), precision)
+    compare(
+        lambda dtype, gates, cell: lstm_cell(gates.to(dtype), cell), (torch.randn(7, 64), torch.randn(7, 16)), precision
+    )

@@ -14,15 +14,17 @@ if TYPE_CHECKING:
     from seqloom.api.model import Model, load
     from seqloom.api.outputs import evaluate_outputs
     from seqloom.api.train import train
+    from seqloom.data.algorithms import generate
     from seqloom.inference.results import Prediction, Score
 
 __version__ = "0.1.0"
-__all__ = ["Model", "Prediction", "Score", "SeqloomError", "compare", "evaluate_outputs", "load", "train"]
+__all__ = ["Model", "Prediction", "Score", "SeqloomError", "compare", "evaluate_outputs", "generate", "load", "train"]
 
 # Resolved on first use, so that `seqloom --help` does not wait for torch.
 _HOMES = {
     "Model": "api.model",
     "load": "api.model",
+    "generate": "data.algorithms",
     "evaluate_outputs": "api.outputs",
     "train": "api.train",
     "compare": "api.comparison",

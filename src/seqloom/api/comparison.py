@@ -45,7 +45,7 @@ def _system(entry: str | Mapping[str, Any], shared: Mapping[str, Any], corpus: C
         except ValueError:
             raise SeqloomError(f"Cannot read --recipe {entry!r}. Write it as in 'attention-rnn match=dot'.") from None
         entry = {"recipe": recipe, **split_assignments(assignments)}
-    chosen = recipe_for(corpus.kinds, corpus.name, find_recipe(entry["recipe"]) if "recipe" in entry else None)
+    chosen = recipe_for(corpus, find_recipe(entry["recipe"]) if "recipe" in entry else None)
     own = {name: value for name, value in entry.items() if name != "recipe"}
     settings = parse_settings(chosen, {**shared, **own})
     name = " ".join([chosen.name, *(f"{key}={settings[key.replace('-', '_')]}" for key in own)])
@@ -86,11 +86,11 @@ def compare(
     reading = reading_for(None, settings or {}, Reading(column_list(source), target, header, encoding))
     material = gather(data, dev, replace(reading, writes="text"), Display(quiet=True))
     kinds = material.corpus.kinds
-    if kinds[1] != "text":
+    if kinds[1] != "text" or kinds[0] == "nothing":
         raise SeqloomError(
-            f"compare scores texts, and the targets of {material.corpus.name} are none. Use train and evaluate."
+            f"compare needs a source and texts as targets, unlike {material.corpus.name}. Use train and evaluate."
         )
-    able = [recipe.name for recipe in RECIPES.values() if recipe.takes(kinds)]
+    able = [r.name for r in RECIPES.values() if r.takes(kinds) and r.shape == "pairs" and "texts" in r.abilities]
     entries = [recipes] if isinstance(recipes, str) else recipes or able
     systems = [_system(entry, settings or {}, material.corpus) for entry in entries]
     if len({system.folder for system in systems}) < len(systems):
@@ -114,7 +114,8 @@ def compare(
             train(data, folder / system.folder, recipe=system.recipe, settings=system.settings, quiet=quiet, **options)
         )
 
-    metric = metric or choose_metrics(examples, models[0].codec)[0]
+    usual = choose_metrics(examples, models[0].codec)[0]
+    metric = metric or {"accuracy": "exact_match", "perplexity": "chrf"}.get(usual, usual)
     unit, groups = _length_groups(examples)
     results, first = [], None
     for system, model in zip(systems, models, strict=True):

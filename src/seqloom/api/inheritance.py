@@ -5,6 +5,7 @@ from typing import Any
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.errors import SeqloomError
+from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
 from seqloom.recipes import find_recipe
 from seqloom.recipes.recipe import Recipe
@@ -35,10 +36,10 @@ def inherited_settings(recipe: Recipe, given: dict[str, Any], init: Saved) -> di
 def inherit_weights(network: Network, codec: Codec, init: Saved) -> None:
     """Copy the weights of `init` that have a place. Its tokens keep their vectors, wherever they now stand."""
     rows = [*range(FIRST_PIECE), *(codec.vocabulary.ids[piece] for piece in init.codec.vocabulary.pieces)]
-    saved = init.weights()
+    saved, tables = init.weights(), [module.table for module in network.modules() if isinstance(module, Embedding)]
     for name, weight in network.weights().items():
         old = saved.get(name, saved.get(name.replace("decoder.decoder.", "decoder.")))  # a pointer wraps a decoder
-        if old is not None and weight.is_set_to(network.embedding.table):
+        if old is not None and any(map(weight.is_set_to, tables)):
             weight[rows] = old[: len(rows)]
         elif old is not None and old.shape == weight.shape:
             weight.copy_(old)

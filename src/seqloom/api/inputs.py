@@ -20,13 +20,19 @@ Input = str | os.PathLike[str] | bytes | Artifact | Sequence[Any] | Mapping[str,
 def source_of(given: Input, codec: Codec, columns: Columns | None, folder: Path | None = None) -> Source | str:
     """One cell for each source column, or the reason why the input has none. Paths are relative to `folder`."""
     count, names = codec.source_count, [columns.names[i] for i in columns.sources] if columns and columns.names else []
-    if codec.reads and isinstance(given, str) and given.startswith("{"):  # a line of a file like the training one
+    whole_rows = codec.reads or codec.structure.parts == "sentences"
+    if whole_rows and isinstance(given, str) and given.startswith('{"'):  # a line of a file like the training one
         try:
             given = json.loads(given)
         except (ValueError, RecursionError):
             return "the input starts like a JSON object, but is none"
     if not count:
-        return () if codec.kinds[1] == "image" or not given else "this model writes freely, and takes no input"
+        return (
+            () if codec.kinds[1] in ("image", "text") or not given else "this model writes freely, and takes no input"
+        )
+    if codec.structure.parts == "turns" and isinstance(given, str | list):
+        turns = given.split("\t") if isinstance(given, str) else [" ".join(str(turn).splitlines()) for turn in given]
+        given = "\n".join(turns)
     if isinstance(given, Mapping):
         if not names or not all(name in given for name in names):
             return f"the input needs the keys {names}" if names else "this model's columns have no names"

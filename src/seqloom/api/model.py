@@ -21,12 +21,14 @@ from seqloom.inference.decoding import Decoding
 from seqloom.inference.evaluation import evaluate, metrics_for
 from seqloom.inference.explanation import explain
 from seqloom.inference.limits import Limits
-from seqloom.inference.live import comment
+from seqloom.inference.live import comment, running_labels
 from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Piece, Prediction, Ranked, Score
+from seqloom.inference.streaming import Stream
 from seqloom.kernels.hardware import choose_device, choose_threads, decoding_precision
 from seqloom.kernels.workers import Workers
 from seqloom.pictures.explanation import Explanation
+from seqloom.recipes import find_recipe
 from seqloom.recipes.recipe import name_kinds
 from seqloom.storage.folder import FILES, LOG, Saved
 from seqloom.training.display import Display
@@ -100,8 +102,9 @@ class Model:
         """The options of `predict`, checked against each other and against what this model can do."""
         decoding = Decoding.of(options)
         decoding.check(self.abilities)
-        searching = decoding.beam or decoding.nbest or decoding.exhaustive  # the likeliest picture is a blank one
-        return replace(decoding, sample=True) if self.codec.kinds[1] == "image" and not searching else decoding
+        free = self.codec.kinds[1] == "image" or self.codec.kinds == ("nothing", "text")  # the likeliest is a blank
+        searching = decoding.beam or decoding.nbest or decoding.exhaustive or decoding.mbr or decoding.noise
+        return replace(decoding, sample=True) if free and not searching else decoding
 
     def predict(
         self, inputs: Iterable[Input] | None = None, *, out: PathLike | None = None, **options: Any
@@ -134,8 +137,13 @@ class Model:
         """
         sources = [source_of(each, self.codec, self._columns, folder) for each in inputs]
         usable = [source if isinstance(source, tuple) else ("",) * self.codec.source_count for source in sources]
-        if self.codec.kinds == ("nothing", "image") and any(each != "" for each in inputs):  # pictures to complete
-            decoding = replace(decoding, prefix=[_item(each, folder) for each in inputs])
+        if not self.codec.source_count and self.codec.kinds[1] != "strokes" and any(each != "" for each in inputs):
+            if decoding.prefix:
+                raise SeqloomError("This model's inputs are what it starts with. Give those or --prefix, not both.")
+            prompts = [_item(each, folder) if self.codec.writes else str(each) for each in inputs]
+            faults = [self._predictor.intake.prompt_fault(prompt) for prompt in prompts]
+            decoding = replace(decoding, prefix=["" if fault else p for p, fault in zip(prompts, faults, strict=True)])
+            sources = [fault or () for fault in faults]
         with self._working() as workers:
             answers = self._predictor.predict(usable, decoding, workers, first)
         return [
@@ -165,9 +173,21 @@ class Model:
 
     def live(self, video: PathLike | BinaryIO) -> Iterator[Piece]:
         """The pieces of the text for a video, each as soon as the frames so far decide it. It may be a stream."""
+        item = _item(video) if isinstance(video, str | os.PathLike) else video
+        if self.codec.kinds[0] != "video":
+            raise SeqloomError("live is for models that read video. A tagger of words has stream.")
+        return (running_labels if self.codec.structure.labelled else comment)(self._causal(), item, self.threads)
+
+    def stream(self) -> Stream:
+        """For a tagger: a function that takes a sequence's next word or frame and gives its tag, at constant cost."""
+        if not self.codec.structure.labelled:
+            raise SeqloomError("stream needs a tagger that was trained with --set live=true.")
+        return Stream(self._causal())
+
+    def _causal(self) -> Predictor:
         if not self.settings.get("live") or "alone" not in self.abilities:
-            raise SeqloomError("--live needs one video-to-text model that was trained with --set live=true.")
-        return comment(self._predictor, _item(video) if isinstance(video, str | os.PathLike) else video, self.threads)
+            raise SeqloomError("--live needs one video-to-text model or tagger that was trained with --set live=true.")
+        return self._predictor
 
     @contextmanager
     def _working(self) -> Iterator[Workers]:
@@ -226,7 +246,8 @@ class Model:
 
     def _read(self, data: Data, reading: Reading) -> Corpus:
         kinds, regions = self.codec.kinds, isinstance(self.codec.reads, Regions)
-        corpus = read_corpus(data, replace(reading, writes=kinds[1], plain=kinds == ("text", "text"), regions=regions))
+        plain, shape = not (self.codec.reads or self.codec.writes), find_recipe(self.recipe).shape
+        corpus = read_corpus(data, replace(reading, writes=kinds[1], plain=plain, regions=regions, shape=shape))
         check_shape(corpus, self.codec.source_count, kinds)
         for note in corpus.notes:
             logger.info(printable(note))

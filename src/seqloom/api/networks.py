@@ -31,7 +31,8 @@ def _load(saved: Saved, match: Any) -> Network:
 
 def load_network(members: Sequence[Saved], match: UserFunction | None) -> tuple[Network, frozenset[str]]:
     """One model's network or the ensemble of several, and what it can do."""
-    first, abilities = members[0], [find_recipe(member.manifest.recipe).abilities for member in members]
+    first, recipes = members[0], [find_recipe(member.manifest.recipe) for member in members]
+    abilities = [r.abilities - r.parse(m.manifest.settings).disabled for r, m in zip(recipes, members, strict=True)]
     networks = [_load(member, match) for member in members]
     if match is not None and not any(map(_has_own_match, members)):
         raise SeqloomError(f"{first.path} has no match function of your own. Leave out --match.")

@@ -61,13 +61,19 @@ class Material:
         source, target = self.corpus.kinds
         columns = [*zip(*(e.source for e in self.train), strict=True)] if source == "text" else []
         kinds = [settings.source_tokenizer] * len(columns)
+        structure = base.structure if base else settings.structure
+        if columns and structure.parts:
+            parts = (part for text in columns[0] for part in structure.cut(text))
+            columns[0] = tuple(dict.fromkeys(parts) if structure.parts == "turns" else parts)  # histories overlap
         if target == "text":
             columns, kinds = [*columns, tuple(e.targets[0] for e in self.train)], [*kinds, settings.target_tokenizer]
         if base:
             check_shape(self.corpus, base.source_count, base.kinds)
-            return Codec.fit(base.tokenizers, columns, base.vocabulary, base.reads, base.writes)
+            return Codec.fit(base.tokenizers, columns, base.vocabulary, base.reads, base.writes, structure)
         tokenizers = choose_tokenizers(columns, kinds, settings.subwords, settings.copying)
-        return Codec.fit(tokenizers, columns, None, self._medium(settings, False), self._medium(settings, True))
+        return Codec.fit(
+            tokenizers, columns, None, self._medium(settings, False), self._medium(settings, True), structure
+        )
 
     def _medium(self, settings: Methods, written: bool) -> Medium | None:
         if (kind := self.corpus.kinds[written]) in ("text", "nothing"):

@@ -10,6 +10,7 @@ import torch
 from seqloom.api.inheritance import inherit_weights, inherited_settings, refuse_changes
 from seqloom.api.preparation import Encoded, Material
 from seqloom.codecs.codec import Codec
+from seqloom.data.corpus import list_lines
 from seqloom.errors import SeqloomError
 from seqloom.functions import functions_among
 from seqloom.inference.limits import Limits
@@ -62,14 +63,12 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
 
     precision = training_precision(device) if early.precision == "auto" else early.precision
     speed = nominal_speed(device, precision, request.threads)
-    work = Workload.of(pairs, codec, speed)
+    work = Workload.of(recipe, pairs, codec, speed)
     budget = request.budget or choose_budget(work)
     settled = {"precision": precision, "subwords": len(codec.subwords.processor) if codec.subwords else 0}
     settings = choose_settings(recipe, given | settled, work, budget, fine_tuning=bool(init))
-    _report_unfit(recipe.unfit(settings, pairs), request.display)
-    limits = Limits.fit(pairs.sources.lengths, pairs.targets.lengths, settings.max_length)
-    if codec.writes and codec.writes.levels:  # every picture is as long as every other
-        limits = Limits(settings.max_length, 0, int(pairs.targets.lengths[0]))
+    _report_unfit(recipe.unfit(settings, pairs), encoded, material, request)
+    limits = recipe.limits(pairs, settings.max_length)
     network = recipe.build(settings, codec, seed)
     if init:
         inherit_weights(network, codec, init)
@@ -146,12 +145,15 @@ def _trainer(
     )
 
 
-def _report_unfit(unfit: np.ndarray, display: Display) -> None:
-    cause = "a target too long for its source's slots. Raise --set stretch, or use --set length=predicted."
-    if unfit.any() and unfit.all():
+def _report_unfit(unfit: np.ndarray, encoded: Encoded, material: Material, request: Request) -> None:
+    if not unfit.any():
+        return
+    cause, lines = request.recipe.misfit, list_lines([encoded.examples[n].line for n in np.flatnonzero(unfit)])
+    if unfit.all():
         raise SeqloomError(f"Every example has {cause}")
-    if unfit.any():
-        display.note(f"Nothing is learned from {unfit.sum():,} of {len(unfit):,} examples, which have {cause}")
+    if request.recipe.strict:
+        raise SeqloomError(f"{material.corpus.name}, {lines}: found {cause}")
+    request.display.note(f"Nothing is learned from {unfit.sum():,} of {len(unfit):,} examples, which have {cause}")
 
 
 def _announce(request: Request, codec: Codec, settings: Methods, network: Network, budget: Budget) -> None:

@@ -81,7 +81,7 @@ def train(
 
     reading = reading_for(asked, values, Reading(column_list(source), target, header, encoding), earlier)
     material = gather(data, dev, reading, display)
-    chosen = recipe_for(material.corpus.kinds, material.corpus.name, asked)
+    chosen = recipe_for(material.corpus, asked)
     given = parse_settings(chosen, values)
     if tutor:
         material, width = material.distilled(tutor, display), tutor.settings["width"]
@@ -110,10 +110,21 @@ def reading_for(
 ) -> Reading:
     """How a run reads its data. Cells are text, whatever they look like, if both sides' tokenizers are named."""
     named = {name.replace("-", "_") for name, value in settings.items() if value != "auto"}
-    plain = earlier.codec.kinds == ("text", "text") if earlier else {"source_tokenizer", "target_tokenizer"} <= named
+    plain = (
+        not (earlier.codec.reads or earlier.codec.writes)
+        if earlier
+        else {"source_tokenizer", "target_tokenizer"} <= named
+    )
     regions = bool(recipe and "regions" in recipe.settings.model_fields)
     like = earlier.manifest.columns if earlier else None
-    return replace(asked, like=like, writes=recipe.target if recipe else None, plain=plain, regions=regions)
+    return replace(
+        asked,
+        like=like,
+        writes=recipe.target if recipe else None,
+        plain=plain,
+        regions=regions,
+        shape=recipe.shape if recipe else "pairs",
+    )
 
 
 def parse_settings(recipe: Recipe, values: Mapping[str, Any]) -> dict[str, Any]:

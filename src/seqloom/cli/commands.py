@@ -104,7 +104,9 @@ def predict(
         Path | None, Option(metavar="PATH", help="A file for text, or the folder for pictures, sound and strokes.")
     ] = None,
     encoding: options.Encoding = None,
-    live: Annotated[bool, Option("--live", help="Write while a video's frames still arrive.")] = False,
+    live: Annotated[
+        bool, Option("--live", help="Write while a video's frames, or a tagger's words, still arrive.")
+    ] = False,
 ) -> None:
     """Write one output for each input. Several source columns have tabs between them."""
     from seqloom.cli.predicting import write_live, write_predictions
@@ -117,9 +119,33 @@ def predict(
     if not live:
         write_predictions(model, files, model.decoding(nbest=nbest, **decoding), json, out, encoding)
     elif decoding or nbest or out or len(files) > 1:
-        raise SeqloomError("--live decodes one video greedily, to standard output. Leave out the other options.")
+        raise SeqloomError("--live decodes one input greedily, to standard output. Leave out the other options.")
     else:
-        write_live(model, files, json)
+        write_live(model, files, json, encoding)
+
+
+@app.command()
+@options.grouped
+def chat(decoding: options.Group, opening: options.Group, folder: options.ModelFolder) -> None:
+    """Talk with a model. An empty line starts a new conversation, and Ctrl-D ends."""
+    from seqloom.cli.chatting import converse
+
+    converse(_open(folder, opening), decoding)
+
+
+@app.command()
+def generate(
+    task: Annotated[str, Argument(help="copy, repeat-copy or associative-recall.")],
+    count: Annotated[int, Option(metavar="N", min=1, help="Examples.")] = 50_000,
+    shortest: Annotated[int | None, Option(metavar="N", min=1, help="Vectors, or for recall, items.")] = None,
+    longest: Annotated[int | None, Option(metavar="N", min=1)] = None,
+    seed: Annotated[int, Option(metavar="S")] = 0,
+) -> None:
+    """Print examples of a task for the Neural Turing machine, as TSV."""
+    from seqloom.data.algorithms import generate
+
+    with line_writer() as write:
+        write(map("\t".join, generate(task, count, shortest, longest, seed)))
 
 
 @app.command()
@@ -190,11 +216,12 @@ def explain(
     out: Annotated[Path, Option(metavar="FILE", help="The picture: .png, .svg, or .html for a page with all.")],
     tree: Annotated[bool, Option("--tree", help="Draw what the search explored, not the attention.")] = False,
     heads: Annotated[bool, Option("--heads", help="Draw each head of each layer.")] = False,
+    encoder: Annotated[bool, Option("--encoder", help="Draw the self-attention of a Transformer's encoder.")] = False,
     target: Annotated[str | None, Option(metavar="TEXT", help="Follow this output, not the model's own.")] = None,
 ) -> None:
     """Draw where a model looks as it writes, or the tree that its beam search explored."""
     explanation = _open(folder, opening).explain(text[0] if len(text) == 1 else text, target=target, **decoding)
-    explanation.save(out, tree=tree, heads=heads)
+    explanation.save(out, tree=tree, heads=heads, encoder=encoder)
     with line_writer() as write:
         write([one_line(explanation.output)] if explanation.output else [])
 

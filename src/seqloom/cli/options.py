@@ -42,8 +42,8 @@ Metrics = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help="bleu, chrf, wer, cer, exact_match, bleu_1 to bleu_4, meteor, rouge_l, cider, perplexity, nll or "
-        "bits_per_value. By default the usual ones for the model.",
+        help="bleu, chrf, wer, cer, exact_match, bleu_1 to bleu_4, meteor, rouge_l, cider, accuracy, macro_f1, "
+        "confusion, perplexity, nll or bits_per_value. By default the usual ones for the model.",
     ),
 ]
 Init = Annotated[Path | None, Option(metavar="MODEL", help="Start from this model's weights.")]

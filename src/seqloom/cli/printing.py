@@ -60,9 +60,26 @@ def metric_lines(results: dict[str, Any], json: bool) -> Iterator[str]:
         yield as_json(results)
         return
     for name, value in results.items():
-        if name != "signatures":
+        if name not in ("signatures", "confusion"):
             shown = "-" if value is None else value if name == "count" else f"{value:.2f}"
             yield f"{name:<14}{shown:>8}  {results['signatures'].get(name, '')}".rstrip()
+    if confusion := results.get("confusion"):
+        yield from _confusion_lines(confusion)
+
+
+def _confusion_lines(counts: dict[str, dict[str, int]], most: int = 24) -> Iterator[str]:
+    labels = sorted(counts.keys() | {output for row in counts.values() for output in row})
+    if len(labels) > most:
+        yield f"\nThe confusion matrix has {len(labels):,} labels; --json prints it."
+        return
+    names = [printable(one_line(label))[:16] or "(none)" for label in labels]
+    rows: list[list[object]] = [
+        ["", *names],
+        *([name, *(counts.get(a, {}).get(b, 0) for b in labels)] for a, name in zip(labels, names, strict=True)),
+    ]
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    yield "\nA row for each right label, a column for each output:"
+    yield from (" ".join(str(cell).rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
 
 
 def recipe_lines(recipe: "Recipe") -> Iterator[str]:

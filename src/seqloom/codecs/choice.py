@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import TypeVar
 
-from seqloom.codecs.tokenizers import Characters, Subwords, Symbols, Tokenizer, normalise
+from seqloom.codecs.tokenizers import Subwords, Symbols, Tokenizer, normalise, plain_tokenizers
 
 Text = TypeVar("Text", bound=str)
 SAMPLE = 5000  # cells looked at in each column
@@ -57,7 +57,7 @@ def choose_tokenizers(
     if alike and kinds[-1] not in kinds[:-1]:
         common = next((kind for kind in asked if kind != "auto"), "subwords" if "subwords" in kinds else "characters")
         kinds = [common if kind == "auto" else kind for kind in asked]
-    shared: dict[str, Tokenizer] = {"characters": Characters()}
+    shared = plain_tokenizers()
     if texts := [text for column, kind in zip(columns, kinds, strict=True) if kind == "subwords" for text in column]:
         size = size or subword_count(sum(map(len, texts)))
         shared["subwords"] = Subwords.train(spread(texts, SUBWORD_SAMPLE), size)

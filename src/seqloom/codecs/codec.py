@@ -1,17 +1,20 @@
 """One model's columns: text to token ids and back, and the medium of a side that is not text."""
 
 import unicodedata
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple, Self
 
 from seqloom.codecs.media import choice
 from seqloom.codecs.media.medium import Medium
-from seqloom.codecs.tokenizers import JAMO, Characters, Subwords, Symbols, Tokenizer
+from seqloom.codecs.structure import FLAT, Structure
+from seqloom.codecs.tokenizers import JAMO, Characters, Subwords, Symbols, Tokenizer, plain_tokenizers
 from seqloom.codecs.vocabulary import END, FIRST_PIECE, SEPARATOR, UNKNOWN, Vocabulary
 
 Source = tuple[str, ...]  # one text for each source column
 Form = Literal["NFC", "NFD"]
+CHUNK = 2000  # texts that are cut at once: a whole corpus of pieces would take a lot of memory
 
 
 class Encoded(NamedTuple):
@@ -21,15 +24,16 @@ class Encoded(NamedTuple):
 
 
 def _split(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[list[str]]:
-    for start in range(0, len(texts), 2000):  # a whole corpus of pieces would take a lot of memory
-        yield from tokenizer.split(texts[start : start + 2000])
+    for start in range(0, len(texts), CHUNK):
+        yield from tokenizer.split(texts[start : start + CHUNK])
 
 
 def _inventory(tokenizer: Tokenizer, texts: Sequence[str]) -> list[str]:
     """The pieces that these texts use, and the letters that other such texts could be spelled from."""
-    pieces = {piece for text in _split(tokenizer, texts) for piece in text}
+    counts = Counter(chain.from_iterable(_split(tokenizer, texts)))
+    pieces = {piece for piece, count in counts.items() if count >= tokenizer.rarest}
     if tokenizer.spellable:
-        pieces.update(*pieces)
+        pieces.update(*counts)
         if not pieces.isdisjoint(JAMO):
             pieces.update(JAMO)
     return sorted(pieces)
@@ -55,10 +59,11 @@ class Codec:
         form: Form,
         reads: Medium | None = None,
         writes: Medium | None = None,
+        structure: Structure = FLAT,
     ) -> None:
         """`tokenizers` has one for each column of text, the target's last. Outputs are in the Unicode `form`."""
         self.tokenizers, self.vocabulary, self.form = list(tokenizers), vocabulary, form
-        self.reads, self.writes = reads, writes
+        self.reads, self.writes, self.structure = reads, writes, structure
         *self.sources, self.target = [*tokenizers, Characters()] if writes else tokenizers
         self.subwords = next((t for t in tokenizers if isinstance(t, Subwords)), None)
 
@@ -80,6 +85,7 @@ class Codec:
         base: Vocabulary | None = None,
         reads: Medium | None = None,
         writes: Medium | None = None,
+        structure: Structure = FLAT,
     ) -> Self:
         """The codec for these columns of text, the target last. It keeps every piece of `base`."""
         base, targets = base or Vocabulary([], []), () if writes else columns[-1]
@@ -90,24 +96,34 @@ class Codec:
         vocabulary = Vocabulary(base.outputs + outputs, [piece for part in (base.inputs, *inputs) for piece in part])
         composed = sum(unicodedata.is_normalized("NFC", text) for text in targets)
         decomposed = sum(unicodedata.is_normalized("NFD", text) for text in targets)
-        return cls(tokenizers, vocabulary, "NFD" if decomposed > composed else "NFC", reads, writes)
+        return cls(tokenizers, vocabulary, "NFD" if decomposed > composed else "NFC", reads, writes, structure)
 
     def encode_sources(self, sources: Sequence[Source]) -> Iterator[Encoded]:
-        """Columns follow one another with SEPARATOR between them. With none, a source is END alone."""
-        columns = [_split(tokenizer, [source[i] for source in sources]) for i, tokenizer in enumerate(self.sources)]
+        """Columns and their parts follow one another with SEPARATOR between them. With none, a source is END alone."""
         extra: dict[str, int] = {}
 
         def number(piece: str) -> int:
             return extra.setdefault(piece, self.vocabulary.size + len(extra))
 
-        for row in zip(*columns, strict=True) if columns else [()] * len(sources):
-            ids: list[int] = []
-            unknown: tuple[str, ...] = ()
-            extra.clear()
-            for tokenizer, pieces in zip(self.sources, row, strict=True):
-                part, unseen = _look_up(tokenizer, pieces, self.vocabulary.ids, number)
-                ids, unknown = [*ids[:-1], SEPARATOR, *part] if ids else part, unknown + unseen
-            yield Encoded(ids or [END], unknown, tuple(extra))
+        for start in range(0, len(sources), CHUNK):
+            rows = [
+                [(i, part) for i, text in enumerate(source) for part in ([text] if i else self.structure.cut(text))]
+                for source in sources[start : start + CHUNK]
+            ]
+            pieces: dict[tuple[int, str], list[str]] = {}
+            for column, tokenizer in enumerate(
+                self.sources
+            ):  # parts repeat: the words of sentences, a dialogue's turns
+                keys = list(dict.fromkeys(key for row in rows for key in row if key[0] == column))
+                pieces.update(zip(keys, tokenizer.split([text for _, text in keys]), strict=True))
+            for row in rows:
+                ids: list[int] = []
+                unknown: tuple[str, ...] = ()
+                extra.clear()
+                for key in row:
+                    part, unseen = _look_up(self.sources[key[0]], pieces[key], self.vocabulary.ids, number)
+                    ids[-1:], unknown = [SEPARATOR, *part] if ids else part, unknown + unseen
+                yield Encoded(ids or [END], unknown and tuple(dict.fromkeys(unknown)), tuple(extra))
 
     def encode_targets(
         self, targets: Sequence[str], copied_from: Sequence[Encoded | None] | None = None
@@ -119,6 +135,9 @@ class Codec:
                 own = [token for token in source.ids if token >= self.vocabulary.output_size]
                 ids = ChainMap(self.vocabulary.output_ids, dict(zip(self.spell(own, source), own, strict=True)))
             yield Encoded(*_look_up(self.target, pieces, ids, lambda _: UNKNOWN))
+
+    def labels(self, text: str) -> list[str]:
+        return [unicodedata.normalize(self.form, self.target.join([piece])) for piece in self.target.split([text])[0]]
 
     def spell(self, ids: Sequence[int], source: Encoded | None = None) -> list[str]:
         """The pieces with these ids, which may include the `source`'s unseen ones."""
@@ -136,11 +155,12 @@ class Codec:
             "outputs": self.vocabulary.outputs,
             "inputs": self.vocabulary.inputs,
             **{side: medium.describe() for side, medium in (("reads", self.reads), ("writes", self.writes)) if medium},
+            **({} if self.structure == FLAT else {"structure": self.structure._asdict()}),
         }
 
     @classmethod
     def restore(cls, description: dict[str, Any], subwords: bytes | None) -> Self:
-        shared: dict[str, Tokenizer] = {"characters": Characters()}
+        shared = plain_tokenizers()
         if subwords is not None:
             shared["subwords"] = Subwords(subwords)
         tokenizers = [
@@ -149,4 +169,6 @@ class Codec:
         ]
         reads, writes = (choice.restore(description.get(side)) for side in ("reads", "writes"))
         vocabulary = Vocabulary(description["outputs"], description["inputs"])
-        return cls(tokenizers, vocabulary, description["form"], reads, writes)
+        return cls(
+            tokenizers, vocabulary, description["form"], reads, writes, Structure(**description.get("structure", {}))
+        )

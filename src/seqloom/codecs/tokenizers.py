@@ -1,4 +1,4 @@
-"""Three ways to cut text into pieces. Pieces are plain text, and joining them gives the text back."""
+"""The ways to cut text into pieces. Pieces are plain text, and joining them gives the text back."""
 
 import io
 import re
@@ -9,6 +9,7 @@ from typing import Any
 
 import sentencepiece
 
+WORD = re.compile(r" ?(?:\w+(?:['’-]\w+)*|\S)|\s")
 HANGUL = re.compile("[\uac00-\ud7a3]+")
 # Every letter that a modern Korean syllable can be built from.
 JAMO = [chr(code) for code in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3))]
@@ -25,6 +26,7 @@ class Tokenizer:
     kind: str
     separator = ""  # starts the first piece, so that a word is the same piece wherever it stands
     spellable = True  # whether a piece that is not in the vocabulary can be given as its characters
+    rarest = 1  # times that a piece must occur to join the vocabulary
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         raise NotImplementedError
@@ -41,6 +43,24 @@ class Characters(Tokenizer):
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         return [list(normalise(text)) for text in texts]
+
+
+class Words(Tokenizer):
+    """Words and single marks. A word that training saw only once is spelled, which teaches spelling new ones."""
+
+    kind, separator, rarest = "words", " ", 2
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        return [WORD.findall(" " + normalise(text)) for text in texts]
+
+
+class Labels(Tokenizer):
+    """The whole text is one piece."""
+
+    kind, spellable = "labels", False
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        return [[normalise(text)] for text in texts]
 
 
 class Symbols(Tokenizer):
@@ -98,3 +118,8 @@ class Subwords(Tokenizer):
             spaced, pieces = " " + text, self.processor.encode(text, out_type=str)
             result.append([spaced[a:b] for a, b in pairwise(accumulate(map(len, pieces), initial=0))])
         return result
+
+
+def plain_tokenizers() -> dict[str, Tokenizer]:
+    """Those that have nothing to learn or choose, by kind."""
+    return {tokenizer.kind: tokenizer for tokenizer in (Characters(), Words(), Labels())}

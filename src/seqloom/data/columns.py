@@ -13,7 +13,7 @@ from seqloom.errors import SeqloomError
 REFERENCE_NAMES = ("references", "refs", "targets", "captions", "translations", "answers")
 PLAIN_NAMES = [
     (("source", "src", "input"), ("target", "tgt", "trg", "output", *REFERENCE_NAMES)),
-    (("text",), ("label",)),
+    (("text",), ("label", "upos")),
     (("question", "prompt"), ("answer", "answers", "response", "completion")),
 ]
 TEXT_BESIDE_MEDIA = (*REFERENCE_NAMES, "caption", "text", "transcript", "transcription", "sentence", "label", "word")
@@ -52,6 +52,9 @@ def _find(table: Table, column: str | int) -> int:
 
 def _by_name(table: Table) -> tuple[list[int], int] | None:
     names = _lowered(table)
+    documents = [name for name in ("context", "story", "document") if name in names]
+    if documents and {"question", "answer"} <= set(names):
+        return [names.index(documents[0]), names.index("question")], names.index("answer")
     for sources, targets in PLAIN_NAMES:
         found = [[names.index(name) for name in side if names.count(name) == 1] for side in (sources, targets)]
         if len(found[0]) == 1 and found[1]:
@@ -110,6 +113,26 @@ def _refuse_doubtful(table: Table, texts: list[int]) -> None:
             f"{table.name} has the columns of text {', '.join(map(table.label, texts))}, and it is not plain which "
             "goes with the media. Name both --source and --target."
         )
+
+
+def text_column(table: Table, target: str | int | None, earlier: Columns | None) -> Columns:
+    """The one column that a model without a source learns."""
+    names = _lowered(table)
+    usual = [earlier.names[earlier.target].lower()] if earlier and earlier.names else []
+    named = [names.index(name) for name in (*usual, "text") if name in names]
+    if target is None and not named and table.width > 1 and not (earlier and earlier.width == table.width):
+        known = ", ".join(map(table.label, range(table.width)))
+        raise SeqloomError(f"{table.name} has the columns {known}. Name the one to learn with --target.")
+    column = (
+        _find(table, target)
+        if target is not None
+        else named[0]
+        if named
+        else earlier.target
+        if earlier and table.width > 1
+        else 0
+    )
+    return Columns([], column, table.width, table.names, asked=target is not None)
 
 
 def box_column(table: Table) -> int | None:

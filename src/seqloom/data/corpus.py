@@ -5,14 +5,24 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqloom.codecs.media.items import Item, column_kind
 from seqloom.data.collections import read_collection
-from seqloom.data.columns import REFERENCE_NAMES, Columns, box_column, choose_columns, reference_column
+from seqloom.data.columns import (
+    NO_SOURCE,
+    REFERENCE_NAMES,
+    Columns,
+    box_column,
+    choose_columns,
+    reference_column,
+    text_column,
+)
 from seqloom.data.header import take_header
 from seqloom.data.lines import read_aligned
+from seqloom.data.shapes import as_dialogues, read_shaped
 from seqloom.data.tables import Cell, Row, Table, clean, read_table, table_from_records
 from seqloom.errors import SeqloomError
 
@@ -23,6 +33,7 @@ class Example(NamedTuple):
     source: tuple[str, ...]
     targets: tuple[str, ...]  # the first is the row's own; any others are further references
     line: int
+    group: str = ""  # the story or dialogue that it is from, which a split keeps together
 
     @property
     def complete(self) -> bool:
@@ -30,8 +41,10 @@ class Example(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Equal for examples with the same source. Each picture, recording or trace to be written stands alone."""
-        cells = self.targets if self.targets and isinstance(self.targets[0], Item) else self.source
+        """Equal for examples with the same source. Each picture, recording or trace to be written stands alone, and
+        so does a text without a source.
+        """
+        cells = self.targets if not self.source or (self.targets and isinstance(self.targets[0], Item)) else self.source
         return unicodedata.normalize("NFC", "\0".join(cells))
 
 
@@ -47,6 +60,7 @@ class Reading:
     writes: str | None = None  # the kind of target that the model is for, if that is known
     plain: bool = False  # whether cells are text even if they look like paths or strokes
     regions: bool = False  # whether the model uses a column of boxes
+    shape: str = "pairs"  # that the model learns from, as in `Corpus`
 
 
 @dataclass
@@ -57,6 +71,7 @@ class Corpus:
     notes: list[str] = field(default_factory=list)  # how it was read
     warnings: list[str] = field(default_factory=list)  # what was left out
     kinds: tuple[str, str] = ("text", "text")  # of the source, which may be "nothing", and the target
+    shape: str = "pairs"  # or "text", "turns", "questions" or "tags", where the data says so
 
     @property
     def examples(self) -> list[Example]:
@@ -70,14 +85,19 @@ def list_lines(lines: Sequence[int]) -> str:
 
 def read_corpus(data: Data, reading: Reading) -> Corpus:
     items: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data)
+    alone = reading.shape == "text" or [*reading.sources] == [NO_SOURCE]
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
-        corpus = _from_table(table_from_records("the data", enumerate(items, 1)), reading)
-    elif table := read_collection([Path(item) for item in items], reading.encoding):
+        if reading.shape == "turns":
+            items = [{"turns": item} if isinstance(item, list | tuple) else item for item in items]
+        corpus = _from_table(table_from_records("the data", enumerate(items, 1), alone), reading)
+    elif table := read_collection(paths := [Path(item) for item in items], reading.encoding) or read_shaped(
+        paths, reading.encoding, reading.shape
+    ):
         corpus = _from_table(table, reading)
     elif len(items) == 1:
-        corpus = _from_table(read_table(Path(items[0]), reading.encoding), reading)
+        corpus = _from_table(read_table(paths[0], reading.encoding, alone), reading)
     elif len(items) == 2:
-        corpus = _from_aligned([Path(item) for item in items], reading)
+        corpus = _from_aligned(paths, reading)
     else:
         raise SeqloomError(f"Got {len(items)} files. Give one table, or two line-aligned files: sources, targets.")
     if not corpus.examples:
@@ -126,7 +146,13 @@ def _from_table(table: Table, reading: Reading) -> Corpus:
     asked = [str(column) for column in (*reading.sources, reading.target) if column is not None]
     known = [name for name in asked if not name.isdecimal()] or (reading.like and reading.like.names) or []
     header = take_header(table, reading.header, {name.lower() for name in known if name})
-    columns = choose_columns(table, reading.sources, reading.target, reading.like, reading.writes, reading.plain)
+    if reading.shape == "text" and [*reading.sources] in ([], [NO_SOURCE]):
+        columns = text_column(table, reading.target, reading.like)
+    else:
+        table = as_dialogues(table)
+        columns = choose_columns(table, reading.sources, reading.target, reading.like, reading.writes, reading.plain)
+        if len(columns.sources) == 2 and table.names and table.names[columns.sources[1]].lower() == "question":
+            table.shape = "questions"
     references = reference_column(table, columns)
     regions = box_column(table) if reading.regions else None
 
@@ -143,12 +169,12 @@ def _from_table(table: Table, reading: Reading) -> Corpus:
 
     listed = bool(table.names and table.names[columns.target].lower() in REFERENCE_NAMES)
     rows = []
-    for row in table.rows:
+    for row, group in zip(table.rows, table.groups or repeat(""), strict=False):
         targets = texts(row, columns.target, listed)
         if references is not None and isinstance(row.cells[references], list):
             targets = targets + texts(row, references, True)
         source = tuple(texts(row, column, False)[0] for column in columns.sources)
-        rows.append(Example(source, tuple(dict.fromkeys(filter(None, targets))), row.line))
+        rows.append(Example(source, tuple(dict.fromkeys(filter(None, targets))), row.line, group))
 
     read = f"source is column {' and '.join(map(table.label, columns.sources))}" if columns.sources else "no source"
     note = f"{table.name}: {read}"
@@ -158,7 +184,8 @@ def _from_table(table: Table, reading: Reading) -> Corpus:
         note += f"; unused: column {', '.join(unused)}"
     if table.delimited:
         note += f"; line {header.line} is the header" if header else "; no header"
-    corpus = Corpus(table.name, rows, columns, [note + "."])
+    corpus = Corpus(table.name, rows, columns, [note + "."], shape=table.shape)
+    corpus.kinds = "text" if columns.sources else "nothing", "text"
     boxes = [] if regions is None else [str(row.cells[regions] or "") for row in table.rows]
     return corpus if reading.plain else _with_media(corpus, table.folder, table.folder, boxes)
 

@@ -15,6 +15,8 @@ from seqloom.data.lines import GARBLED, read_lines
 from seqloom.errors import SeqloomError
 
 Cell = str | list[Any]  # only JSON and Python rows have lists
+TURN_NAMES = ("turns", "dialogue", "dialog", "conversation", "utterances", "messages")
+ALONE = "To learn from text alone, use --recipe language-model."
 QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 
@@ -30,6 +32,8 @@ class Table:
     names: list[str] | None = None
     delimited: bool = False  # then the first row may be a header
     folder: Path | None = None  # that the paths in it are relative to
+    shape: str = "pairs"  # as in `Corpus`
+    groups: list[str] | None = None  # for each row, the story or dialogue that it is from
 
     @property
     def width(self) -> int:
@@ -57,12 +61,13 @@ def clean(text: str) -> str:
     return "" if text.isspace() else text.strip(" \t\r\n")
 
 
-def read_table(path: Path, encoding: str | None = None) -> Table:
+def read_table(path: Path, encoding: str | None = None, alone: bool = False) -> Table:
+    """A single column of text is refused, unless it is to be learned `alone`."""
     name, lines, suffix = str(path), read_lines(path, encoding), path.suffix.lower()
     if not any(line.strip() for line in lines):
         raise SeqloomError(f"{name} is empty. It needs one example a line: a source, a tab, and its target.")
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return replace(table_from_records(name, _json_records(name, lines)), folder=path.parent)
+        return replace(table_from_records(name, _json_records(name, lines), alone), folder=path.parent)
     if suffix == ".csv":
         delimiter = max(",;\t", key=lambda mark: _regularity(lines, mark))
         rows = list(_csv_rows(name, lines, delimiter))
@@ -70,7 +75,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
     else:
         rows = _unquoted([Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, 1)])
         remedy = "A cell of a TSV file cannot contain a tab: remove it, or use CSV or JSON Lines."
-    return Table(name, _squared(name, rows, remedy), delimited=True, folder=path.parent)
+    return Table(name, _squared(name, rows, remedy, alone), delimited=True, folder=path.parent)
 
 
 def _unquoted(rows: list[Row]) -> list[Row]:
@@ -114,17 +119,17 @@ def _csv_rows(name: str, lines: list[str], delimiter: str) -> Iterator[Row]:
         ) from None
 
 
-def _squared(name: str, rows: list[Row], remedy: str) -> list[Row]:
+def _squared(name: str, rows: list[Row], remedy: str, alone: bool) -> list[Row]:
     """The rows at the table's usual width. Missing cells are empty; surplus text is refused."""
     widths = Counter(len(row.cells) for row in rows if any(row.cells))
     single = widths.pop(1, 0)
-    if single and not widths and _kinds(rows, 1) != ["text"]:
-        return [Row(line, cells[:1] or [""]) for line, cells in rows]  # media alone, to learn to generate freely
+    if single and not widths and (alone or _kinds(rows, 1) != ["text"]):
+        return [Row(line, cells[:1] or [""]) for line, cells in rows]  # to learn to generate freely
     if widths.total() < max(single, 1):
         line = next((row.line for row in rows if len(row.cells) == 1 and row.cells[0]), 1)
         raise SeqloomError(
             f"{name}, line {line}: only one column, as on most lines. Put a tab between source and target, "
-            "end the name in .csv or .jsonl if it is one of those, or give a second, line-aligned file."
+            f"end the name in .csv or .jsonl if it is one of those, or give a second, line-aligned file. {ALONE}"
         )
     usual = widths.most_common(1)[0][0]
     for line, cells in rows:
@@ -179,7 +184,7 @@ def _fields(record: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
             yield str(key), value
 
 
-def table_from_records(name: str, records: Iterable[tuple[int, Any]]) -> Table:
+def table_from_records(name: str, records: Iterable[tuple[int, Any]], alone: bool = False) -> Table:
     """A table from numbered dictionaries, or from numbered sequences such as pairs."""
     names: dict[str, int] = {}
     rows, positional = [], False
@@ -201,7 +206,7 @@ def table_from_records(name: str, records: Iterable[tuple[int, Any]]) -> Table:
     if not any(row.cells for row in rows):
         raise SeqloomError(f"{name} is empty. It needs at least one source with its target.")
     if positional:
-        return Table(name, _squared(name, rows, "Give every row the same number."))
-    if len(names) < 2 and _kinds(rows, 1) == ["text"]:
-        raise SeqloomError(f"{name} has only the column {next(iter(names))!r}. It needs a source and a target.")
+        return Table(name, _squared(name, rows, "Give every row the same number.", alone))
+    if len(names) < 2 and not (alone or next(iter(names)).lower() in TURN_NAMES) and _kinds(rows, 1) == ["text"]:
+        raise SeqloomError(f"{name} has only the column {next(iter(names))!r}. It needs a source and a target. {ALONE}")
     return Table(name, [Row(line, cells + [""] * (len(names) - len(cells))) for line, cells in rows], list(names))

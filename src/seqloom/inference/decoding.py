@@ -52,9 +52,9 @@ REASONS = {
     "parallel": "it is for `nat` models; this one decides its own length, so try --length-penalty",
     "attends": "it counts attention, and this model has none",
     "alone": "it changes the inputs of one model, and this is an ensemble",
-    "embeds": "it changes the embeddings of tokens, and pixels have none",
+    "embeds": "it changes the embeddings of tokens, and this model is not fed those",
     "handwrites": "it is for `handwriting` models",
-    "texts": "it compares texts, and this model writes pictures",
+    "texts": "it compares texts, and this model writes pixels or labels",
 }
 
 

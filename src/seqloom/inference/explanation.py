@@ -10,6 +10,7 @@ from seqloom.data.batches import Pairs, Sequences
 from seqloom.errors import SeqloomError
 from seqloom.inference.answers import answer
 from seqloom.inference.decoding import Decoding
+from seqloom.inference.insides import inside_of, self_attention
 from seqloom.inference.predictor import Predictor
 from seqloom.inference.rescoring import as_targets
 from seqloom.inference.scenes import scene_of
@@ -41,7 +42,7 @@ class _Recorder:
 
 
 def _labels(ids: list[int], codec: Codec, source: Encoded) -> list[str]:
-    names = {END: END_LABEL, SEPARATOR: "⟨column⟩"}
+    names = {END: END_LABEL, SEPARATOR: "⟨next⟩" if codec.structure.parts else "⟨column⟩"}
     if (codec.reads or codec.writes) and ids[0] == FRAME and len(set(ids[:-1])) <= 1:
         return [END_LABEL if i == END else str(place + 1) for place, i in enumerate(ids)]
     return [codec.spell([i], source)[0] if i >= FIRST_PIECE else names.get(i, "⟨unseen⟩") for i in ids]
@@ -75,15 +76,16 @@ def explain(
             else:
                 raise SeqloomError(f"--target: {forced.faults.get(0, 'it is empty')}.")
             decoded = network(Pairs(jobs.sources, written).batch(network.device), watch=True)
-    ids = written.lists()[0]
+        ids, batch = written.lists()[0], Pairs(jobs.sources, written).batch(network.device)
+        tokens = _labels(jobs.sources.lists()[0], codec, source), _labels(ids, codec, source)
+        inside, own = inside_of(network, batch, *tokens), [] if codec.reads else self_attention(network, batch)
     tree = [
         Node(prefix, _labels([prefix[-1]], codec, source)[0], score, list(prefix) == ids[: len(prefix)])
         for prefix, score in recorder.scores.items()
     ]
     weights = [layer.float().transpose(0, 1).numpy(force=True) for layer in decoded.weights]
-    tokens = _labels(jobs.sources.lists()[0], codec, source), _labels(ids, codec, source)
     scene = scene_of(codec, text[0], written.frames if codec.writes else jobs.sources.frames)
-    return Explanation(" | ".join(text), output, *tokens, weights, tree, scene)
+    return Explanation(" | ".join(text), output, *tokens, weights, tree, scene, inside, own)
 
 
 def _output(found: list[Hypothesis], source: Encoded, codec: Codec, decoding: Decoding) -> tuple[str, Sequences]:

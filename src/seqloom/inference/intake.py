@@ -71,6 +71,14 @@ class Intake:
         encoded = [None if number in found.faults else UNSPELLED for number in range(len(cells))]
         return Side(found.sequences(medium, written), encoded, faults)
 
+    def prompt_fault(self, prompt: str) -> str | None:
+        """Why a model without a source cannot start with this text or picture."""
+        try:
+            self.prefixes([prompt], [UNSPELLED])
+        except SeqloomError as error:
+            return str(error).removeprefix("--prefix ").removesuffix(".")
+        return None
+
     def prefixes(self, prefix: str | Sequence[str] | None, sources: Sequence[Encoded | None]) -> Sequences | None:
         """The tokens that each output must start with."""
         if not prefix:
@@ -88,7 +96,7 @@ class Intake:
             if each and each.unknown:
                 raise SeqloomError(
                     f"--prefix {texts[number]!r:.40}: this model cannot write {', '.join(map(repr, each.unknown))}, "
-                    "which no training target had. Change the prefix."
+                    "which no training target had. Change it."
                 )
         return Sequences.of(each.ids[:-1] if each else [] for each in side.encoded)
 

@@ -1,7 +1,7 @@
 """Writing while a video's frames still arrive."""
 
 import io
-from collections import deque
+import math
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -12,14 +12,14 @@ import torch.nn.functional as F
 from seqloom.codecs.media.containers import read_frames
 from seqloom.codecs.media.items import Item, Unreadable
 from seqloom.codecs.media.medium import too_long
-from seqloom.codecs.media.photos import pillow
 from seqloom.codecs.media.video import Video
 from seqloom.codecs.vocabulary import END, START
-from seqloom.data.batches import Sequences, Tokens
+from seqloom.data.batches import Tokens
 from seqloom.errors import SeqloomError
 from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Piece
 from seqloom.inference.stepper import NextToken
+from seqloom.inference.streaming import CausalReader, Stream
 from seqloom.kernels.layout import Layout, on
 from seqloom.kernels.workers import Workers
 from seqloom.models.attention.focus import NEVER
@@ -35,27 +35,22 @@ class LiveStepper:
     frame, until it stops earlier or the video is over. The result is that of decoding the whole video at once.
     """
 
-    def __init__(self, network: Any, rows: Iterator[np.ndarray]) -> None:
-        self.network, self.rows, self.count = network, rows, 0
-        self.recent: deque[np.ndarray] = deque(maxlen=network.encoder.embedding.reach + 1)
-        self.states: list[Any] = []
+    def __init__(self, predictor: Predictor, frames: Iterator[np.ndarray]) -> None:
+        self.network: Any = predictor.network
+        self.frames, self.reader = frames, CausalReader(predictor)
         self.memory: Any = None
 
     def _read(self) -> bool:
-        if (row := next(self.rows, None)) is None:
+        if (frame := next(self.frames, None)) is None:
             return False
-        self.recent.append(row)
-        encoder, window = self.network.encoder, Sequences.of_frames(np.stack(self.recent), np.array([len(self.recent)]))
-        x = encoder.embedding(window.tokens(self.network.device))[-1:]
-        new, self.states = encoder.advance(x, Layout.singles(1), self.states)
-        values = torch.cat([self.memory.values, new.values]) if self.count else new.values
-        self.count += 1
-        self.memory = Memory(values, Layout(np.array([self.count])))
+        new = self.reader(frame).values
+        values = new if self.memory is None else torch.cat([self.memory.values, new])
+        self.memory = Memory(values, Layout(np.array([len(values)])))
         return True
 
     def start(self) -> tuple[NextToken, Any]:
         if not self._read():
-            raise Unreadable("has no frames. Check it")
+            raise SeqloomError("The video has no frames. Check it.")
         return self.step(self.network.start(self.memory), np.arange(1), np.full(1, START))
 
     def step(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[NextToken, Any]:
@@ -68,27 +63,37 @@ class LiveStepper:
             state = state._replace(reading=decoder.attention.start(self.memory, False)._replace(focus=focus))
 
 
+def _frames(video: Item | BinaryIO, rate: float, most: float = math.inf) -> Iterator[np.ndarray]:
+    try:
+        file = io.BytesIO(video.read()) if isinstance(video, Item) else video
+        for number, pixels in enumerate(read_frames(file, rate, live=file is video)):
+            if number == most:
+                raise too_long(f"{most / rate:.1f} s")
+            yield pixels
+    except Unreadable as fault:
+        raise SeqloomError(f"{video.label if isinstance(video, Item) else 'The stream'} {fault}.") from None
+
+
 def comment(predictor: Predictor, video: Item | BinaryIO, threads: int) -> Iterator[Piece]:
     codec, medium, longest = predictor.codec, predictor.codec.reads, predictor.limits.longest
     assert isinstance(medium, Video)
-
-    def rows() -> Iterator[np.ndarray]:
-        file = io.BytesIO(video.read()) if isinstance(video, Item) else video
-        for number, pixels in enumerate(read_frames(file, medium.rate, live=file is video)):
-            if number == longest:
-                raise too_long(f"{longest / medium.rate:.1f} s")
-            yield medium.row(pillow().fromarray(pixels)).astype(medium.dtype)
-
-    stepper, text = LiveStepper(predictor.network, rows()), ""
+    stepper, text = LiveStepper(predictor, _frames(video, medium.rate, longest)), ""
     tokens: list[int] = []
     chosen = steps(stepper, Beam(np.array([longest]), END, 1, 0))
-    while len(tokens) < predictor.limits.for_outputs(np.array(stepper.count)):
-        try:
-            with Workers(predictor.device, threads), predictor.running():  # not across a yield, where other code runs
-                tokens.append(int(next(chosen)[0]))
-        except StopIteration:
-            return
-        except Unreadable as fault:
-            raise SeqloomError(f"{video.label if isinstance(video, Item) else 'The stream'} {fault}.") from None
+    while len(tokens) < predictor.limits.for_outputs(np.array(stepper.reader.count)):
+        with Workers(predictor.device, threads), predictor.running():  # not across a yield, where other code runs
+            if (token := next(chosen, None)) is None:
+                return
+        tokens.append(int(token[0]))
         before, text = text, codec.target.join(codec.spell(tokens))
-        yield Piece(text[len(before) :], stepper.count / medium.rate)
+        yield Piece(text[len(before) :], stepper.reader.count / medium.rate)
+
+
+def running_labels(predictor: Predictor, video: Item | BinaryIO, threads: int) -> Iterator[Piece]:
+    """A tagger's label for each frame, for as long as they come."""
+    stream, medium = Stream(predictor), predictor.codec.reads
+    assert isinstance(medium, Video)
+    for number, frame in enumerate(_frames(video, medium.rate)):
+        with Workers(predictor.device, threads):
+            label = stream(frame)
+        yield Piece(predictor.codec.target.separator * (number > 0) + label, (number + 1) / medium.rate)

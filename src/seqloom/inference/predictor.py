@@ -20,6 +20,7 @@ from seqloom.kernels.hardware import autocast
 from seqloom.kernels.workers import Workers
 from seqloom.models.attention.readers import Reader
 from seqloom.models.heads.copy import CopyHead
+from seqloom.models.layers import Inlet
 from seqloom.models.network import Network
 from seqloom.models.parallel import ParallelNetwork
 from seqloom.search.constraints import forced_table
@@ -29,6 +30,7 @@ from seqloom.search.sampling import branch
 # The size of a batch, counting both sides, padding and the beam. A GPU needs big ones; a CPU wants its cache.
 SEARCH_VALUES = {"cpu": 6_000_000, "cuda": 60_000_000}  # rows x the model's width
 SCORING_ROWS = {"cpu": 2_000, "cuda": 20_000}
+IMPOSSIBLE = "this model cannot write that output for that input: it is too long or short, or has an unseen label"
 MEDIA_AT_ONCE = 256  # inputs whose rows are in memory together
 
 
@@ -38,9 +40,8 @@ class Predictor:
         self.device, parts = network.device, {type(module) for module in network.modules()}
         self.intake = Intake(codec, limits, CopyHead in parts)
         self._spreads = Reader in parts  # a Reader has a source for each hypothesis
-        rows = SEARCH_VALUES[self.device.type] // max(
-            network.embedding.width, codec.reads.width // 4 if codec.reads else 0
-        )
+        width = next(module.width for module in network.modules() if isinstance(module, Inlet))
+        rows = SEARCH_VALUES[self.device.type] // max(width, codec.reads.width // 4 if codec.reads else 0)
         self._rows = SCORING_ROWS[self.device.type] if isinstance(network, ParallelNetwork) else rows
 
     @contextmanager
@@ -124,7 +125,7 @@ class Predictor:
             for index, total in zip(indices.tolist(), totals, strict=True):
                 results[index] = replace(results[index], score=total)
                 if total == -math.inf:
-                    results[index] = Score(None, error="the output is longer than this model can write for that input")
+                    results[index] = Score(None, 0, results[index].unknown, IMPOSSIBLE)
 
         order = np.array(wanted, np.int64)[np.argsort(pairs.sizes[wanted], kind="stable")]
         workers.map(run, cut(order, pairs.sizes, SCORING_ROWS[self.device.type]))

@@ -68,6 +68,10 @@ class Layout:
         """[N, ...] to [B, ...]."""
         return x.new_zeros(len(self), *x.shape[1:]).index_add(0, on(x, self.owners), x)
 
+    def softmax(self, scores: Tensor) -> Tensor:
+        """[N], within each sequence."""
+        return self.pack(self.pad(scores.float()).masked_fill(on(scores, ~self.view.mask), -torch.inf).softmax(1))
+
 
 class View(NamedTuple):
     """The rows of a key-value tensor that each sequence may attend to, in order.

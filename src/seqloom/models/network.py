@@ -31,9 +31,13 @@ class Network(nn.Module):
         """A memory stays as it is, so it can stand in for a source that several passes read."""
         if isinstance(source, Memory):
             return source
-        return self.encoder(self.embedding.known(source))._replace(ids=source.ids)
+        return self.encoder(source if source.frames is not None else self.embedding.known(source))._replace(
+            ids=source.ids
+        )
 
-    def start(self, source: Tokens, capacity: int = 0, watch: bool = False, owners: np.ndarray | None = None) -> Any:
+    def start(
+        self, source: Tokens | Memory, capacity: int = 0, watch: bool = False, owners: np.ndarray | None = None
+    ) -> Any:
         """The decoder's state once the sources are read: one hypothesis for each, or for each of `owners`."""
         state = self.decoder.start(self.encode(source), capacity, watch)
         return state if owners is None else reorder(state, owners)

@@ -1,7 +1,7 @@
 """What `explain` found, and the files that show it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from seqloom.errors import SeqloomError
 from seqloom.pictures import canvas
 from seqloom.pictures.attention import draw_attention, draw_heads
+from seqloom.pictures.insides import Inside
 from seqloom.pictures.page import attention_table, page
 from seqloom.pictures.scenes import Scene
 from seqloom.pictures.tree import Node, draw_tree
@@ -25,6 +26,8 @@ class Explanation:
     weights: list[np.ndarray]  # [heads, T, S] for each layer that attends; a pointer's comes last
     tree: list[Node]  # every prefix that the search kept
     scene: Scene | None = None  # the side that is not text, whose tokens are its rows' numbers
+    inside: Inside | None = None  # a document's weights, a memory network's hops, or a Turing machine's heads
+    self_attention: list[np.ndarray] = field(default_factory=list)  # [heads, S, S] for each layer of an encoder
 
     @property
     def attention(self) -> np.ndarray:
@@ -33,8 +36,12 @@ class Explanation:
             raise SeqloomError("This model has no attention. Add --tree to draw its search.")
         return self.weights[-1].mean(0)
 
-    def save(self, path: str | os.PathLike[str], *, tree: bool = False, heads: bool = False) -> None:
-        """Write a .png or .svg of the attention, of all its `heads`, or of the `tree`; or an .html page with all."""
+    def save(
+        self, path: str | os.PathLike[str], *, tree: bool = False, heads: bool = False, encoder: bool = False
+    ) -> None:
+        """Write a .png or .svg of the attention, of all its `heads`, of the `encoder`'s, or of the `tree`; or an .html
+        page with all.
+        """
         path = Path(path)
         kind = path.suffix.lower()[1:]
         if kind not in ("png", "svg", "html"):
@@ -44,13 +51,19 @@ class Explanation:
                 "There is no tree, because nothing was searched: the model is `nat` or writes no text, "
                 "or --target was given."
             )
-        if tree and heads and kind != "html":
-            raise SeqloomError("A picture shows --tree or --heads. For both, write an .html page.")
-        canvas.write(path, self._page().encode() if kind == "html" else self._picture(kind, tree, heads))
+        if encoder and not self.self_attention:
+            raise SeqloomError("--encoder draws self-attention, and this model has no Transformer encoder over text.")
+        if tree + heads + encoder > 1 and kind != "html":
+            raise SeqloomError("A picture shows --tree or --heads or --encoder. For several, write an .html page.")
+        canvas.write(path, self._page().encode() if kind == "html" else self._picture(kind, tree, heads, encoder))
 
-    def _picture(self, kind: str, tree: bool = False, heads: bool = False) -> bytes:
+    def _picture(self, kind: str, tree: bool = False, heads: bool = False, encoder: bool = False) -> bytes:
         if tree:
             return draw_tree(self.tree, self.input, kind)
+        if encoder:
+            return draw_heads(self.self_attention, self.source_tokens, self.source_tokens, kind)
+        if self.inside:
+            return self.inside.draw(kind)
         tokens, attention = (self.source_tokens, self.output_tokens), self.attention
         if self.scene and not heads:
             return self.scene.draw(*((attention.T, tokens[0]) if self.scene.written else (attention, tokens[1])), kind)
@@ -58,7 +71,9 @@ class Explanation:
 
     def _page(self) -> str:
         sections: dict[str, str | bytes] = {}
-        if self.weights and self.scene:
+        if self.inside:
+            sections["Attention"] = self.inside.html()
+        elif self.weights and self.scene:
             sections["Attention"] = self._picture("svg")
         elif self.weights:
             sections["Attention"] = attention_table(self.attention, self.source_tokens, self.output_tokens)

@@ -1,7 +1,13 @@
 """Each named system: which parts, and which defaults."""
 
+from collections import Counter
+from statistics import mean
+
+from seqloom.data.corpus import Corpus
 from seqloom.errors import SeqloomError, unknown
 from seqloom.recipes.captioning import M_RNN, SHOW_AND_TELL, SHOW_ATTEND_TELL, TOP_DOWN
+from seqloom.recipes.labelling import CLASSIFIER, HAN, MEMORY_NETWORK, TAGGER
+from seqloom.recipes.language import HRED, LANGUAGE_MODEL
 from seqloom.recipes.nat import NAT
 from seqloom.recipes.pixels import PIXEL_GRID, PIXEL_RNN
 from seqloom.recipes.recipe import Recipe, name_kinds
@@ -9,17 +15,29 @@ from seqloom.recipes.recurrent import ATTENTION_RNN, GNMT, SEQ2SEQ
 from seqloom.recipes.signals import SPEECH_TO_TEXT, STROKES_TO_TEXT, VIDEO_TO_TEXT
 from seqloom.recipes.synthesis import HANDWRITING, TEXT_TO_SPEECH
 from seqloom.recipes.transformer import POINTER, TRANSFORMER
+from seqloom.recipes.turing import NTM
 
 RECIPES = {
     recipe.name: recipe
     for group in (
-        (TRANSFORMER, POINTER, NAT, SEQ2SEQ, ATTENTION_RNN, GNMT),
+        (TRANSFORMER, POINTER, NAT, SEQ2SEQ, ATTENTION_RNN, GNMT, NTM),
+        (LANGUAGE_MODEL, HRED, MEMORY_NETWORK, CLASSIFIER, HAN, TAGGER),
         (M_RNN, SHOW_AND_TELL, SHOW_ATTEND_TELL, TOP_DOWN),
         (VIDEO_TO_TEXT, SPEECH_TO_TEXT, STROKES_TO_TEXT, TEXT_TO_SPEECH, HANDWRITING, PIXEL_GRID, PIXEL_RNN),
     )
     for recipe in group
 }
-DEFAULTS = VIDEO_TO_TEXT, SPEECH_TO_TEXT, STROKES_TO_TEXT, TRANSFORMER, TEXT_TO_SPEECH, HANDWRITING, PIXEL_GRID
+BY_SHAPE = {"turns": HRED, "questions": MEMORY_NETWORK, "tags": TAGGER, "labels": CLASSIFIER}
+DEFAULTS = (
+    VIDEO_TO_TEXT,
+    SPEECH_TO_TEXT,
+    STROKES_TO_TEXT,
+    TRANSFORMER,
+    TEXT_TO_SPEECH,
+    HANDWRITING,
+    PIXEL_GRID,
+    LANGUAGE_MODEL,
+)
 AS_TEXT = "If the cells are plain text, say so with --set source_tokenizer=characters --set target_tokenizer=characters"
 
 
@@ -29,8 +47,18 @@ def find_recipe(name: str) -> Recipe:
     return RECIPES[name]
 
 
-def recipe_for(kinds: tuple[str, str], data: str, asked: Recipe | None = None) -> Recipe:
-    """The recipe that was `asked` for, if it takes these kinds of source and target; or else the default for them."""
+def shape_of(corpus: Corpus) -> str:
+    """What the data says, or "labels" for texts whose few targets come again and again."""
+    targets = Counter(example.targets[0] for example in corpus.examples)
+    few = 2 <= len(targets) <= min(100, targets.total() / 20) and corpus.kinds == ("text", "text")
+    if corpus.shape == "questions" and mean(target.count(" ") for target in targets.elements()) > 0.5:
+        return "pairs"  # these answers are to be written, not chosen
+    return "labels" if few and corpus.shape == "pairs" else corpus.shape
+
+
+def recipe_for(corpus: Corpus, asked: Recipe | None = None) -> Recipe:
+    """The recipe that was `asked` for, if it takes the data's kinds of source and target; or else the default."""
+    kinds, data, asked = corpus.kinds, corpus.name, asked or BY_SHAPE.get(shape_of(corpus))
     if found := next((recipe for recipe in ([asked] if asked else DEFAULTS) if recipe.takes(kinds)), None):
         return found
     able = [recipe.name for recipe in RECIPES.values() if recipe.takes(kinds)]

@@ -9,13 +9,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.images import Grid
 from seqloom.data.batches import Pairs
 from seqloom.recipes.parts import inlet_weights
-from seqloom.recipes.recipe import Recipe
+from seqloom.recipes.recipe import Recipe, Tempering
 from seqloom.training.budget import Budget
 from seqloom.training.methods import Methods
 
@@ -24,15 +24,6 @@ WEIGHTS_PER_TOKEN = 5  # of the data: more weights than this only memorise it
 OVERHEAD = 340_000  # what a token costs beside its products, as if it passed through this many more weights
 REWARD_CAUTION = 100  # a reward's gradient is so noisy that it needs this much lower a rate, and twice the batch
 START_UP = 6  # seconds
-
-
-class Tempering(NamedTuple):
-    """Factors on the choices for text. A row of a signal or a pixel says less than a token, and wants more steps."""
-
-    size: float = 1  # the weights that the tokens seen can train
-    batch: float = 1
-    rate: float = 1
-    dropout: float = 1
 
 
 def tempering_for(codec: Codec) -> Tempering:
@@ -51,10 +42,10 @@ class Workload:
     tempering: Tempering = Tempering()  # noqa: RUF009
 
     @classmethod
-    def of(cls, pairs: Pairs, codec: Codec, speed: float) -> Self:
+    def of(cls, recipe: Recipe, pairs: Pairs, codec: Codec, speed: float) -> Self:
         outputs = codec.writes.levels or codec.writes.width if codec.writes else codec.vocabulary.output_size
         sizes = pairs.sources.layout.size, pairs.targets.layout.size
-        return cls(*sizes, outputs, speed, partial(inlet_weights, codec), tempering_for(codec))
+        return cls(*sizes, outputs, speed, partial(inlet_weights, codec), recipe.tempering or tempering_for(codec))
 
     @property
     def tokens(self) -> int:

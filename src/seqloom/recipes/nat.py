@@ -69,6 +69,7 @@ NAT = replace(
     assemble=assemble,
     adapt=adapt,
     unfit=unfit,
+    misfit="a target too long for its source's slots. Raise --set stretch, or use --set length=predicted.",
     abilities=frozenset({"parallel", "conditioned", "discrete", "attends", "texts"}),
     variants=[{"length": "predicted"}, {"length": "end", "glancing": 0}],
 )

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.pixels import Pixels
+from seqloom.inference.limits import Limits
 from seqloom.models.decoders.raster import Flat, GridLstm, Raster, Shape
 from seqloom.models.encoders.recurrent import RecurrentEncoder
-from seqloom.models.heads.pixels import PixelHead
+from seqloom.models.heads.choice import ChoiceHead
 from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
 from seqloom.recipes.recipe import Recipe, ladder
@@ -38,7 +39,7 @@ def assemble(s: PixelSettings, codec: Codec) -> Network:
     shape = Shape(pixels.down, pixels.across, pixels.channels, pixels.shades)
     embedding = Embedding(codec.vocabulary.size, s.width, 0)
     encoder = RecurrentEncoder(embedding, "lstm", s.encoder_layers, 0, read=False)
-    return Network(encoder, Raster(shape, s.width, s.reach, s.stack(shape)), PixelHead(s.width, shape.levels))
+    return Network(encoder, Raster(shape, s.width, s.reach, s.stack(shape)), ChoiceHead(s.width, shape.levels))
 
 
 PIXEL_RNN = Recipe(
@@ -52,6 +53,7 @@ PIXEL_RNN = Recipe(
     data="Pictures in a folder, an IDX file or a column of paths, and perhaps their labels",
     sources=("text", "nothing"),
     target="image",
+    limits=lambda pairs, most: Limits(most, 0, int(pairs.targets.lengths[0])),
     abilities=frozenset({"stepwise", "conditioned", "discrete"}),
 )
 PIXEL_GRID = replace(

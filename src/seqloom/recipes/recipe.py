@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,13 +11,14 @@ from pydantic import ValidationError
 from seqloom.codecs.codec import Codec
 from seqloom.data.batches import Pairs
 from seqloom.errors import SeqloomError, unknown
+from seqloom.inference.limits import Limits
 from seqloom.models.network import Network
 from seqloom.training.methods import Methods
 
 LACKING = {
     "stepwise": "writes all positions at once, not step by step",
     "attends": "has no attention",
-    "texts": "does not write text",
+    "texts": "does not write running text",
 }
 TO_TEXT = frozenset({"stepwise", "conditioned", "discrete", "attends", "texts", "embeds"})
 NAMES = {"image": "pictures", "audio": "sound"}  # of the kinds of column, in prose
@@ -25,6 +26,15 @@ NAMES = {"image": "pictures", "audio": "sound"}  # of the kinds of column, in pr
 
 def name_kinds(kinds: Iterable[str]) -> str:
     return " or ".join(NAMES.get(kind, kind) for kind in kinds)
+
+
+class Tempering(NamedTuple):
+    """Factors on the choices for text. A row of a signal or a pixel says less than a token, and wants more steps."""
+
+    size: float = 1  # the weights that the tokens seen can train
+    batch: float = 1
+    rate: float = 1
+    dropout: float = 1
 
 
 def ladder(*sizes: tuple[int, int, int]) -> list[dict[str, Any]]:
@@ -50,10 +60,17 @@ class Recipe:
     data: str = "Text to text: one or more source columns and a target"  # the shape of data that it learns from
     sources: tuple[str, ...] = ("text",)  # the kinds of source that it takes; "nothing" is none at all
     target: str = "text"
+    shape: str = "pairs"  # of the data, as in `Corpus`
     abilities: frozenset[str] = TO_TEXT  # others are "parallel" and "handwrites"
     starts_from: str | None = None  # another recipe, whose weights it can take over
     adapt: Callable[[Any, Pairs, Codec], dict[str, Any]] = lambda *_: {}  # defaults that follow from the data
     unfit: Callable[[Any, Pairs], np.ndarray] = lambda settings, pairs: np.zeros(0, bool)  # what it cannot learn
+    misfit: str = ""  # what is wrong with those pairs, and the remedy
+    strict: bool = False  # whether any such pair is an error
+    limits: Callable[[Pairs, int], Limits] = lambda pairs, most: Limits.fit(
+        pairs.sources.lengths, pairs.targets.lengths, most
+    )
+    tempering: Tempering | None = None  # by default it follows from the media
 
     def takes(self, kinds: tuple[str, str]) -> bool:
         return kinds[0] in self.sources and kinds[1] == self.target
@@ -87,6 +104,8 @@ class Recipe:
         for name in filter(settings.changed, asked):
             if cause := self.lacks(name, source):
                 raise SeqloomError(f"Setting {name} cannot work with {self.name}, which {cause}. Change one.")
+            if off := settings.disabled.intersection(self.settings.traits(name).needs):
+                raise SeqloomError(f"Setting {name} cannot work with a model that {LACKING[min(off)]}. Change one.")
             if missing := settings.missing_for(name):
                 raise SeqloomError(f"Setting {name} has no effect here: it needs {missing}. Set that too, or drop it.")
 

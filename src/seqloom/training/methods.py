@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.choice import Wishes
+from seqloom.codecs.structure import FLAT, Structure
 from seqloom.data.corpus import Example
 from seqloom.functions import function_of
 from seqloom.inference.limits import Limits
@@ -97,6 +98,15 @@ class Methods(Settings):
         if self.metric != "auto" or self.objective == "likelihood":
             return self.metric
         return {"bleu": "bleu", "chrf": "chrf", "edit": "cer", "cider": "cider"}.get(self.reward, "auto")
+
+    @property
+    def structure(self) -> Structure:
+        return FLAT
+
+    @property
+    def disabled(self) -> frozenset[str]:
+        """The recipe's abilities that these settings turn off."""
+        return frozenset()
 
     def wishes(self) -> Wishes:
         return Wishes(**{name: getattr(self, name) for name in Wishes._fields if hasattr(self, name)})

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from seqloom.errors import unknown
 from seqloom.functions import is_custom
 
-TokenizerKind = Literal["auto", "characters", "symbols", "subwords"]
+TokenizerKind = Literal["auto", "characters", "symbols", "subwords", "words", "labels"]
 
 
 class Traits(NamedTuple):
@@ -58,7 +58,19 @@ class Settings(BaseModel):
     clip_norm: float = setting(1.0, "The longest gradient; longer ones are shortened", gt=0)
     precision: Literal["auto", "float32", "bfloat16"] = setting("auto", "Of the products in training")
     metric: Literal[
-        "auto", "bleu", "chrf", "wer", "cer", "exact_match", "bleu_4", "cider", "perplexity", "nll", "last"
+        "auto",
+        "bleu",
+        "chrf",
+        "wer",
+        "cer",
+        "exact_match",
+        "bleu_4",
+        "cider",
+        "accuracy",
+        "macro_f1",
+        "perplexity",
+        "nll",
+        "last",
     ] = setting("auto", "The dev score that picks the model to keep; or keep the last")
     validations: int = setting(10, "How many times to validate, at most", ge=1)
 

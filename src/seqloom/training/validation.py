@@ -16,6 +16,7 @@ from seqloom.inference.results import Prediction
 from seqloom.kernels.hardware import decoding_precision
 from seqloom.kernels.workers import Workers
 from seqloom.metrics import captions
+from seqloom.metrics.labels import ACCURACY, FOR_LABELS
 from seqloom.metrics.text import METRICS
 from seqloom.models.network import Network
 
@@ -38,6 +39,10 @@ def choose_metrics(examples: list[Example], codec: Codec) -> list[str]:
     """
     if codec.writes:
         return [NLL]
+    if codec.structure.labelled:
+        return [ACCURACY]
+    if not codec.source_count or codec.structure.parts == "turns":  # any number of outputs would be right
+        return [PERPLEXITY]
     targets, kind = [example.targets[0] for example in examples], codec.kinds[0]
     if (
         kind in ("image", "video")
@@ -76,9 +81,12 @@ class Validator:
     def __call__(self, network: Network, workers: Workers) -> Verdict:
         results, outputs = self._evaluate(network, self.examples, workers)
         scores = {name: results[name] for name in self.metrics if results[name] is not None}
-        merit = [v if name in METRICS and METRICS[name].higher_is_better else -v for name, v in scores.items()]
+        merit = [
+            v if name in FOR_LABELS or (name in METRICS and METRICS[name].higher_is_better) else -v
+            for name, v in scores.items()
+        ]
         shown = [(e, p) for e, p in outputs[len(outputs) // 4 :: len(outputs) // 2 + 1] if isinstance(p, Prediction)]
-        cut = 200 if self.codec.reads else None  # strokes are long
+        cut = 200 if self.codec.reads or self.codec.structure.parts else None  # strokes and documents are long
         samples = [
             {"source": [s[:cut] for s in e.source], "output": p.output, "reference": e.targets[0]} for e, p in shown
         ]

@@ -27,12 +27,15 @@ class SelfAttention(nn.Module):
         view: View,
         rotation: Rotation | None,
         pool: Pool | None = None,
+        seen: list[Tensor] | None = None,
     ) -> Tensor:
-        """x + attention(norm(x))."""
+        """x + attention(norm(x)). Without a pool, a list `seen` is given the weights."""
         fused = self.project(x, norm)
         if rotation is not None:
             fused = rotation.apply(fused)
         pairs = fused if pool is None else pool.append(fused, 2 * self.width)
+        if seen is not None:
+            seen.append(attention_weights(fused, layout, pairs, view, self.width, self.heads))
         context = attend(fused, layout, pairs, view, self.width, self.heads, causal=pool is not None)
         return self.output(context, residual=x)
 

@@ -22,20 +22,23 @@ class State(NamedTuple):
 class TransformerDecoder(Decoder):
     """Layers of self-attention, attention to the source, and a feed-forward network.
 
-    If it is not `causal`, self-attention has no mask, and it takes all its inputs in one call.
+    If it is not `causal`, self-attention has no mask, and it takes all its inputs in one call. A language model's
+    `reads` no source.
     """
 
-    def __init__(self, embedding: Embedding, blocks: Blocks, layers: int, causal: bool = True) -> None:
+    def __init__(
+        self, embedding: Embedding, blocks: Blocks, layers: int, causal: bool = True, reads: bool = True
+    ) -> None:
         super().__init__()
         self.embedding, self.blocks, self.causal = embedding, blocks, causal
         self.attentions = nn.ModuleList(blocks.self_attention() for _ in range(layers))
-        self.readers: Any = nn.ModuleList(blocks.cross_attention() for _ in range(layers))
+        self.readers: Any = nn.ModuleList(blocks.cross_attention() for _ in range(layers * reads))
         self.feed_forwards = nn.ModuleList(blocks.feed_forward() for _ in range(layers))
         self.norm = blocks.last_norm()
 
     def start(self, memory: Memory, capacity: int, watch: bool) -> State:
         memories = [reader.branch.pairs(memory.values) for reader in self.readers]
-        pools = [Pool(capacity) if self.causal else None for _ in memories]
+        pools = [Pool(capacity) if self.causal else None for _ in self.attentions]
         return State(View.empty(len(memory.layout)), memory.layout.view, pools, memories, watch)
 
     def forward(self, inputs: Tokens, state: State) -> tuple[Decoded, State]:
@@ -43,8 +46,10 @@ class TransformerDecoder(Decoder):
         seen: list[Tensor] | None = [] if state.watch else None
         past, positions = state.past.extend(layout, state.pools[0].used if self.causal else 0)
         x, rotation = self.blocks.embed(self.embedding, inputs, positions)
-        layers = zip(self.attentions, self.readers, self.feed_forwards, state.pools, state.memories, strict=True)
-        for attention, reader, feed_forward, pool, memory in layers:
-            x = attention(x, layout, past, rotation, pool)
-            x = feed_forward(reader(x, layout, memory, state.source, seen))
+        readers = iter(self.readers)
+        for depth, (attention, feed_forward) in enumerate(zip(self.attentions, self.feed_forwards, strict=True)):
+            x = attention(x, layout, past, rotation, state.pools[depth])
+            if state.memories:
+                x = next(readers)(x, layout, state.memories[depth], state.source, seen)
+            x = feed_forward(x)
         return Decoded(self.norm(x), tuple(seen or ())), state._replace(past=past)

@@ -1,6 +1,6 @@
 """The Transformer's encoder (Vaswani et al. 2017)."""
 
-from torch import nn
+from torch import Tensor, nn
 
 from seqloom.data.batches import Tokens
 from seqloom.models.blocks import Blocks
@@ -18,9 +18,9 @@ class TransformerEncoder(nn.Module):
         self.feed_forwards = nn.ModuleList(blocks.feed_forward() for _ in range(layers))
         self.norm = blocks.last_norm()
 
-    def forward(self, source: Tokens) -> Memory:
+    def forward(self, source: Tokens, seen: list[Tensor] | None = None) -> Memory:
         layout = source.layout
         x, rotation = self.blocks.embed(self.embedding, source, layout.positions)
         for attention, feed_forward in zip(self.attentions, self.feed_forwards, strict=True):
-            x = feed_forward(attention(x, layout, layout.view, rotation))
+            x = feed_forward(attention(x, layout, layout.view, rotation, None, seen))
         return Memory(self.norm(x), layout)

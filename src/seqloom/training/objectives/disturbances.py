@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqloom.codecs.vocabulary import FIRST_PIECE
+from seqloom.codecs.vocabulary import FIRST_PIECE, UNKNOWN
 from seqloom.data.batches import Batch, Pairs, Sequences
 from seqloom.kernels import noise
 from seqloom.kernels.layout import on
@@ -29,6 +29,18 @@ class Corruption:
         hit = pieces & (random.random(len(ids)) < self.chance)
         ids[hit] = random.choice(ids[pieces], hit.sum())
         return batch._replace(inputs=batch.inputs._replace(ids=on(batch.labels, ids)))
+
+
+@dataclass(frozen=True)
+class TokenDropout:
+    """With this `chance`, a token of the source becomes the unknown one (Iyyer et al. 2015)."""
+
+    chance: float
+
+    def __call__(self, batch: Batch, progress: float = 0) -> Batch:
+        ids = batch.source.ids
+        hit = on(ids, noise.generator().random(len(ids)) < self.chance) & (ids >= FIRST_PIECE)
+        return batch._replace(source=batch.source._replace(ids=ids.masked_fill(hit, UNKNOWN)))
 
 
 @dataclass(frozen=True)

@@ -46,3 +46,15 @@ class Likelihood(Objective):
         if speller := network.speller:
             loss = loss.lerp(speller.loss(batch.source, batch.targets, len(batch.pairs.targets)), speller.weight)
         return loss + total_penalty(self.penalties, decoded, batch) if self.penalties else loss, batch.size
+
+
+class LinearStart(Objective):
+    """For the first `share` of the run, a memory network reads without its softmax (Sukhbaatar et al. 2015)."""
+
+    def __init__(self, likelihood: Objective, share: float) -> None:
+        super().__init__()
+        self.likelihood, self.share = likelihood, share
+
+    def forward(self, network: Network, batch: Batch, progress: float) -> tuple[Tensor, int]:
+        vars(network.encoder)["linear"] = progress < self.share
+        return self.likelihood(network, batch, progress)

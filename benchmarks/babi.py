@@ -1,0 +1,40 @@
+"""`memory-network` on bAbI 1k, all 20 tasks jointly, by task and by number of hops.
+
+python benchmarks/babi.py
+
+Each run has 4 minutes on one core, and there are no restarts.
+"""
+
+import re
+import zipfile
+from pathlib import Path
+from statistics import mean
+
+from harness import RUNS, data_folder, machine, print_table, train_each, verdict
+
+import seqloom
+
+HOPS = (1, 2, 3)
+
+
+def files(split: str) -> list[Path]:
+    with zipfile.ZipFile(data_folder() / "babi/tasks_1-20_v1-2.zip") as archive:
+        names = (name for name in archive.namelist() if "/en/" in name and name.endswith(f"_{split}.txt"))
+        paths = [Path(archive.extract(name, RUNS / "babi")) for name in names]
+    return sorted(paths, key=lambda path: int(re.findall(r"\d+", path.name)[0]))
+
+
+def main() -> None:
+    systems, tests = {f"memory-network hops={hops}": () for hops in HOPS}, files("test")
+    models = map(seqloom.load, train_each(RUNS / "babi", systems, *files("train"), "--minutes", 4))
+    errors = [[100 - model.evaluate(path)["accuracy"] for path in tests] for model in models]
+    rows = [[path.stem[2:-5].replace("_", " "), *row] for path, *row in zip(tests, *errors, strict=True)]
+    rows.append(["Mean", *map(mean, errors)])
+    print(f"{machine()}.")
+    head = ["Task, % wrong", *(f"{hops} hop{'s' * (hops > 1)}" for hops in HOPS)]
+    print_table(head, [[name, *(f"{value:.1f}" for value in values)] for name, *values in rows])
+    verdict("\nA mean error of 12.4% or lower, with the default three hops", rows[-1][-1] <= 12.4)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""The Neural Turing machine on longer inputs than it was trained on, beside an LSTM.
+
+python benchmarks/turing.py
+
+Copying has 300 steps for each of five seeds, and the LSTM ten times as many. Recall has 3 minutes on one core.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import RUNS, machine, print_table, train_each, verdict
+
+import seqloom
+
+FOLDER, NTM = RUNS / "turing", "ntm feedback=false"
+
+
+def examples(task: str) -> Path:
+    path = FOLDER / f"{task}.tsv"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{a}\t{b}\n" for a, b in seqloom.generate(task, 100_000)), encoding="utf-8")
+    return path
+
+
+def bit_error(model: Path, task: str, length: int, bits: int) -> float:
+    """In percent. All the bits of a vector that is missing, surplus or no vector are wrong."""
+    sources, targets = zip(*seqloom.generate(task, 200, length, length, seed=1), strict=True)
+    wrong = 0
+    for prediction, target in zip(seqloom.load(model).predict(sources, beam=1), targets, strict=True):
+        written, wanted = prediction.output.split(), target.split()
+        wrong += bits * abs(len(written) - len(wanted))
+        for a, b in zip(written, wanted, strict=False):
+            wrong += sum(((ord(x) - 97) ^ (ord(y) - 97)).bit_count() for x, y in zip(a, b, strict=True))
+    return 100 * wrong / (bits * sum(len(target.split()) for target in targets))
+
+
+def main() -> None:
+    copy, recall = examples("copy"), examples("associative-recall")
+    runs = {f"`ntm`, seed {seed}": (f"copy-{seed}", NTM, copy, "--steps", 300, "--seed", seed) for seed in range(5)}
+    runs["LSTM (`seq2seq`)"] = "copy-lstm", "seq2seq", copy, "--steps", 3000
+    runs["recall"] = "recall", f"{NTM} slots=32", recall, "--minutes", 3
+    with ThreadPoolExecutor(2) as pool:
+        *models, recaller = pool.map(lambda run: train_each(FOLDER / run[0], {run[1]: run[2:]})[0], runs.values())
+    errors = [[bit_error(model, "copy", length, 8) for length in (20, 40, 80)] for model in models]
+    print(f"{machine()}.")
+    rows = [[name, *(f"{error:.2f}" for error in row)] for name, row in zip(runs, errors, strict=False)]
+    print_table(["Copying, % of bits wrong", "Length 20", "40", "80"], rows)
+    verdict("\nUnder 1% at length 80 for 4 of 5 seeds", sum(row[-1] < 1 for row in errors[:5]) >= 4)
+    error = bit_error(recaller, "associative-recall", 6, 6)
+    verdict(f"Associative recall at 6 items has {error:.2f}% of bits wrong; under 1%", error < 1)
+
+
+if __name__ == "__main__":
+    main()
