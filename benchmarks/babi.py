@@ -2,7 +2,7 @@
 
 python benchmarks/babi.py
 
-Each run has 4 minutes on one core, and there are no restarts.
+Each run has 3 minutes on one core, and there are no restarts.
 """
 
 import re
@@ -26,7 +26,7 @@ def files(split: str) -> list[Path]:
 
 def main() -> None:
     systems, tests = {f"memory-network hops={hops}": () for hops in HOPS}, files("test")
-    models = map(seqloom.load, train_each(RUNS / "babi", systems, *files("train"), "--minutes", 4))
+    models = map(seqloom.load, train_each(RUNS / "babi", systems, *files("train"), "--minutes", 3))
     errors = [[100 - model.evaluate(path)["accuracy"] for path in tests] for model in models]
     rows = [[path.stem[2:-5].replace("_", " "), *row] for path, *row in zip(tests, *errors, strict=True)]
     rows.append(["Mean", *map(mean, errors)])

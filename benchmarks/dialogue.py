@@ -2,8 +2,10 @@
 
 python benchmarks/dialogue.py
 
-It has 4 minutes on one core. Replies count from the third turn on, and intervals resample whole dialogues.
+It has 3 minutes on one core. Replies count from the third turn on, and intervals resample whole dialogues.
 """
+
+from itertools import pairwise
 
 import numpy as np
 from harness import RUNS, data_folder, machine, print_table, records, split_flags, train_each, verdict
@@ -14,12 +16,10 @@ from seqloom.metrics.text import Tally
 
 def main() -> None:
     data = data_folder() / "dialogue"
-    model = seqloom.load(train_each(RUNS / "dialogue", {"hred": ()}, *split_flags(data), "--minutes", 4)[0])
-    known = {
-        pair for row in records(data / "train.jsonl") for pair in zip(row["turns"], row["turns"][1:], strict=False)
-    }
+    model = seqloom.load(train_each(RUNS / "dialogue", {"hred": ()}, *split_flags(data), "--minutes", 3)[0])
+    known = {pair for row in records(data / "train.jsonl") for pair in pairwise(row["turns"])}
     dialogues = [row["turns"] for row in records(data / "test.jsonl") if len(row["turns"]) > 2]
-    dialogues = [turns for turns in dialogues if known.isdisjoint(zip(turns, turns[1:], strict=False))]
+    dialogues = [turns for turns in dialogues if known.isdisjoint(pairwise(turns))]
     replies = [(number, n) for number, turns in enumerate(dialogues) for n in range(2, len(turns))]
     histories = {
         "True": lambda number, n: dialogues[number][:n],

@@ -2,7 +2,7 @@
 
 python benchmarks/labels.py
 
-Each classifier has a minute on one core, `han` and each tagger two.
+Each classifier has a minute on one core, and each tagger a minute and a half.
 """
 
 import time
@@ -19,7 +19,7 @@ POOLINGS = ("last", "mean", "max", "attention")
 
 def reviews() -> None:
     data = data_folder() / "documents"
-    systems = {"han": ("--minutes", 2)} | {f"classifier pooling={kind}": ("--minutes", 1) for kind in POOLINGS}
+    systems = dict.fromkeys(["han", *(f"classifier pooling={kind}" for kind in POOLINGS)], ("--minutes", 1))
     models = zip(systems, train_each(RUNS / "reviews", systems, *split_flags(data)), strict=True)
     results = {name: scores(model, data / "test.jsonl")["accuracy"] for name, model in models}
     train, dev, test = (
@@ -40,7 +40,9 @@ def reviews() -> None:
 
 def parts_of_speech() -> None:
     data, systems = data_folder() / "tagging", {"tagger": (), "tagger live=true": ()}
-    models = train_each(RUNS / "tagging", systems, data / "train.conllu", "--dev", data / "dev.conllu", "--minutes", 2)
+    models = train_each(
+        RUNS / "tagging", systems, data / "train.conllu", "--dev", data / "dev.conllu", "--minutes", 1.5
+    )
     results = [scores(model, data / "test.conllu")["accuracy"] for model in models]
     print_table(
         ["Parts of speech", "Accuracy"], [[name, f"{value:.1f}"] for name, value in zip(systems, results, strict=True)]

@@ -2,7 +2,7 @@
 
 python benchmarks/poems.py
 
-It has 3 minutes on one core.
+It has 2 minutes on one core.
 """
 
 import re
@@ -16,7 +16,7 @@ QUATRAIN = re.compile(r"(\w{5}[，。？！]){4}|(\w{7}[，。？！]){4}")
 
 def main() -> None:
     data = data_folder() / "poems"
-    model = seqloom.load(train_each(RUNS / "poems", {"language-model": ()}, *split_flags(data), "--minutes", 3)[0])
+    model = seqloom.load(train_each(RUNS / "poems", {"language-model": ()}, *split_flags(data), "--minutes", 2)[0])
     samples = [each.output for each in model.predict(count=1000, seed=0)[0].samples]
     formed = 100 * sum(bool(QUATRAIN.fullmatch(text)) for text in samples) / len(samples)
     repeats = len({row["text"] for row in records(data / "train.jsonl")}.intersection(samples))

@@ -2,7 +2,7 @@
 
 python benchmarks/turing.py
 
-Copying has 300 steps for each of five seeds, and the LSTM ten times as many. Recall has 3 minutes on one core.
+Copying has 350 steps for each of five seeds, and the LSTM 1.5 minutes. Recall has 900 steps. Each has one core.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,9 @@ from harness import RUNS, machine, print_table, train_each, verdict
 
 import seqloom
 
-FOLDER, NTM = RUNS / "turing", "ntm feedback=false"
+FOLDER = RUNS / "turing"
+COPIER = "ntm feedback=false width=48 slots=96 slot_size=16 batch_tokens=512 validations=1"
+RECALLER = "ntm width=96 slots=32 batch_tokens=1536 validations=1"
 
 
 def examples(task: str) -> Path:
@@ -36,9 +38,9 @@ def bit_error(model: Path, task: str, length: int, bits: int) -> float:
 
 def main() -> None:
     copy, recall = examples("copy"), examples("associative-recall")
-    runs = {f"`ntm`, seed {seed}": (f"copy-{seed}", NTM, copy, "--steps", 300, "--seed", seed) for seed in range(5)}
-    runs["LSTM (`seq2seq`)"] = "copy-lstm", "seq2seq", copy, "--steps", 3000
-    runs["recall"] = "recall", f"{NTM} slots=32", recall, "--minutes", 3
+    runs = {f"`ntm`, seed {seed}": (f"copy-{seed}", COPIER, copy, "--steps", 350, "--seed", seed) for seed in range(5)}
+    runs["LSTM (`seq2seq`)"] = "copy-lstm", "seq2seq", copy, "--minutes", 1.5
+    runs["recall"] = "recall", RECALLER, recall, "--steps", 900
     with ThreadPoolExecutor(2) as pool:
         *models, recaller = pool.map(lambda run: train_each(FOLDER / run[0], {run[1]: run[2:]})[0], runs.values())
     errors = [[bit_error(model, "copy", length, 8) for length in (20, 40, 80)] for model in models]

@@ -27,7 +27,7 @@ from seqloom.recipes.language import EitherSettings
 from seqloom.recipes.parts import inlet
 from seqloom.recipes.recipe import Recipe, Tempering
 from seqloom.training.methods import Methods
-from seqloom.training.objectives.disturbances import Disturbance, TokenDropout
+from seqloom.training.objectives.disturbances import Cropping, Disturbance, TokenDropout
 from seqloom.training.objectives.likelihood import LinearStart, Objective
 from seqloom.training.settings import TokenizerKind, setting
 
@@ -53,12 +53,23 @@ class LabelSettings(Methods):
         return ChoiceHead(self.width, len(codec.vocabulary.outputs), self.dropout)
 
 
-class ClassifierSettings(LabelSettings, EitherSettings):
+class DocumentSettings(LabelSettings):
+    optimizer: Literal["muon", "adamw"] = setting("adamw", "For the hidden matrices; the rest always use AdamW")
+    weight_decay: float = setting(0.5, "Decay of the matrices, times the rate, at each step", ge=0)
+    crop: int = setting(
+        48, "Training sees random stretches of at least this many tokens; 0 is whole texts", reads=("text",), ge=0
+    )
+
+    def disturbances(self, codec: Codec) -> list[Disturbance]:
+        return [Cropping(self.crop)] * bool(self.crop and not codec.reads) + super().disturbances(codec)
+
+
+class ClassifierSettings(DocumentSettings, EitherSettings):
     network: Literal["transformer", "recurrent"] = setting("recurrent", "The kind of layers", fixed=True)
     pooling: Pooled = setting("mean", "How the states become one vector", fixed=True)
 
 
-class HanSettings(LabelSettings, recurrent.RecurrentSettings):
+class HanSettings(DocumentSettings, recurrent.RecurrentSettings):
     guided: bool = setting(False, "Whether the attention over words also sees the sentence before", fixed=True)
 
     @property
@@ -92,7 +103,7 @@ class MemorySettings(LabelSettings):
         "A hop matches by the vectors that the last one read; all hops use the same; or each its own",
         fixed=True,
     )
-    linear_start: float = setting(0.15, "Share of the run without the softmax", ge=0, lt=1)
+    linear_start: float = setting(0.3, "Share of the run without the softmax", ge=0, lt=1)
     gaps: float = setting(0.1, "Chance, in training, of an empty memory after a sentence", ge=0, le=1)
 
     @property
@@ -108,10 +119,17 @@ class MemorySettings(LabelSettings):
         return LinearStart(super().make_objective(codec, limits, examples), self.linear_start)
 
 
+def _faint(s: LabelSettings, codec: Codec) -> Embedding:
+    """Vectors that start near zero. With one label for a whole text, random ones would serve to recognise it."""
+    embedding = Embedding(codec.vocabulary.size, s.width, s.dropout)
+    embedding.table.detach().mul_(FAINT / 2)
+    return embedding
+
+
 def assemble_classifier(s: ClassifierSettings, codec: Codec) -> Network:
-    front = inlet(s, codec, Embedding(codec.vocabulary.size, s.width, s.dropout))
+    front = inlet(s, codec, _faint(s, codec))
     encoder = (
-        s.encoder(front, s.pooling != "last")
+        s.encoder(front, False, 1 if codec.reads else FAINT)
         if s.network == "recurrent"
         else TransformerEncoder(front, s.blocks(), s.encoder_layers)
     )
@@ -119,10 +137,7 @@ def assemble_classifier(s: ClassifierSettings, codec: Codec) -> Network:
 
 
 def assemble_han(s: HanSettings, codec: Codec) -> Network:
-    words, sentences = (
-        s.encoder(Embedding(codec.vocabulary.size, s.width, s.dropout)),
-        s.encoder(Inlet(s.width, s.dropout)),
-    )
+    words, sentences = (s.encoder(front, False, FAINT) for front in (_faint(s, codec), Inlet(s.width, s.dropout)))
     nested = NestedEncoder(words, Pooling("attention", s.width, s.guided), sentences)
     return Network(PooledEncoder(nested, Pooling("attention", s.width)), Labeller(), s.head(codec))
 
@@ -169,7 +184,8 @@ CLASSIFIER = Recipe(
     sources=transformer.TRANSFORMER.sources,
     abilities=frozenset({"stepwise", "conditioned", "discrete"}),
     limits=lambda pairs, most: Limits(most, 0, 2),
-    tempering=Tempering(0.02, 1, 0.5),
+    tempering=Tempering(0.02, 1, 0.9),
+    adapt=lambda s, pairs, codec: {"batch_tokens": max(512, round(40 * pairs.sizes.mean()))},
 )
 HAN = replace(
     CLASSIFIER,
@@ -197,6 +213,7 @@ TAGGER = replace(
     unfit=miscounted,
     misfit="another number of tags than of words or frames. Give one for each; for video, --set frame_rate may help.",
     strict=True,
+    adapt=lambda *_: {},
     limits=lambda pairs, most: Limits(most, 1, 1),
     tempering=Tempering(0.2, 0.7, 0.7),
 )
@@ -211,5 +228,6 @@ MEMORY_NETWORK = replace(
     variants=[{"hops": 1, "vectors": "shared"}, {"hops": 2, "tying": "none", "linear_start": 0}, {"tying": "all"}],
     data="bAbI files, or JSON Lines of context, question and answer. An answer is one label",
     shape="questions",
-    tempering=Tempering(0.03, 0.7, 0.5, 0.5),
+    tempering=Tempering(0.02, 1, 0.27, 0.5),
+    adapt=lambda *_: {},
 )

@@ -30,8 +30,8 @@ class RecurrentSettings(Methods):
     def both_ways(self) -> int:
         return {"all": self.encoder_layers, "first": 1, "none": 0}[self.bidirectional]
 
-    def encoder(self, embedding: Inlet, read: bool = True) -> RecurrentEncoder:
-        return RecurrentEncoder(embedding, self.cell, self.encoder_layers, self.both_ways, read)
+    def encoder(self, embedding: Inlet, read: bool = True, gain: float = 1) -> RecurrentEncoder:
+        return RecurrentEncoder(embedding, self.cell, self.encoder_layers, self.both_ways, read, gain)
 
     def stack(self) -> tuple[nn.ModuleList, nn.ModuleList]:
         """The decoder's layers and their norms."""

@@ -18,7 +18,7 @@ class TuringSettings(Methods):
     controller: Literal["feed-forward", "lstm", "gru"] = setting("lstm", "What steers the heads", fixed=True)
     addressing: Literal["full", "content"] = setting("full", "By content and location, or content alone", fixed=True)
     slots: int = setting(128, "Places on the tape; no weight depends on it", ge=2, le=16_384)
-    slot_size: int = setting(16, "Values in each place", fixed=True, ge=1, le=1024)
+    slot_size: int = setting(32, "Values in each place", fixed=True, ge=1, le=1024)
     feedback: bool = setting(True, "Whether it sees the tokens that it has written", fixed=True)
     label_smoothing: float = setting(0.0, "Share of each label spread over the vocabulary", ge=0, lt=1)
 

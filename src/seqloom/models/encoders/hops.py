@@ -23,8 +23,8 @@ class MemoryNetwork(nn.Module):
     sentence's age. `sets` gives each hop's two sets of vectors, by number. In training, ages skip a step with the
     chance `gaps`, as if empty memories stood between; and while `linear` is on, there is no softmax.
 
-    Beyond the paper, a feed-forward network follows each hop, and the question is a memory too, which a hop can
-    read to read nothing.
+    Beyond the paper, a damped feed-forward network follows each hop once the softmax is on, and the question is a
+    memory too, which a hop can read to read nothing.
     """
 
     def __init__(self, size: int, width: int, sets: list[tuple[int, int]], gaps: float, dropout: float) -> None:
@@ -58,13 +58,15 @@ class MemoryNetwork(nn.Module):
 
     def forward(self, source: Tokens, seen: list[Tensor] | None = None) -> Memory:
         """A list `seen` is given each hop's weights on the parts."""
-        parts, wholes = parts_of(source)
+        (parts, wholes), linear = parts_of(source), self.training and self.linear
         sentences = self._sentences(source.ids, parts, wholes)
         query = gather(sentences[0], wholes.offsets[1:] - 1)
+        damping = on(query, np.minimum(1, 10 / wholes.lengths)[wholes.owners]).float()  # of a long story's plain sum
         for (key, value), norm, step in zip(self.sets, self.norms, self.steps, strict=True):
             scores = (sentences[key] * gather(query, wholes.owners)).sum(1)
-            weights = scores / 4 if self.training and self.linear else wholes.softmax(scores)
-            query = step(query + wholes.sum(sentences[value] * weights[:, None]), norm)
+            weights = scores * damping if linear else wholes.softmax(scores)
+            query = query + wholes.sum(sentences[value] * weights[:, None])
+            query = torch.lerp(query, step(query, norm), 0.0 if linear else 0.3)
             if seen is not None:
                 seen.append(weights)
         return Memory(query, Layout.singles(len(query)), self.norm(query))

@@ -15,7 +15,7 @@ class Pooling(nn.Module):
     """The last states, of each direction joined; the mean; each value's greatest; or attention.
 
     That is sum over s of a_s v_s, with a = softmax(u . tanh(W v_s + b)) for a learned query u (Yang et al. 2016). A
-    `guided` one adds another vector's projection inside the tanh.
+    `guided` one adds another vector's projection inside the tanh. The scores are damped, so that they sharpen slowly.
     """
 
     def __init__(self, kind: str, width: int, guided: bool = False) -> None:
@@ -43,7 +43,7 @@ class Pooling(nn.Module):
             weights = on(values, 1 / layout.lengths[layout.owners]).float()
         else:
             guidance = gather(self.guide(guides), layout.owners).float() if self.guide else None
-            weights = layout.softmax((self.hidden(values, residual=guidance).tanh() * self.query).sum(1))
+            weights = layout.softmax((self.hidden(values, residual=guidance).tanh() * self.query).sum(1) / 5)
         if seen is not None:
             seen.append(weights)
         return layout.sum(values * weights[:, None])

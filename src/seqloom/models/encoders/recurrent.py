@@ -21,11 +21,13 @@ class RecurrentEncoder(nn.Module):
     The summary is the top layer's last state, of each direction.
     """
 
-    def __init__(self, embedding: Inlet, cell: str, layers: int, both_ways: int, read: bool = True) -> None:
-        """Unless some attention will `read` them, the values are not normalised."""
+    def __init__(
+        self, embedding: Inlet, cell: str, layers: int, both_ways: int, read: bool = True, gain: float = 1
+    ) -> None:
+        """Unless some attention will `read` them, the values are not normalised. `gain` scales what layers add."""
         super().__init__()
         width = embedding.width
-        self.embedding = embedding
+        self.embedding, self.gain = embedding, gain
         self.forwards = nn.ModuleList(Recurrent(cell, width, width // (1 + (i < both_ways))) for i in range(layers))
         self.backwards = nn.ModuleList(Recurrent(cell, width, width // 2, reverse=True) for _ in range(both_ways))
         self.norms = nn.ModuleList(Norm(width) for _ in range(layers))
@@ -44,5 +46,5 @@ class RecurrentEncoder(nn.Module):
             if depth < len(self.backwards):
                 leftward, (first, _) = self.backwards[depth](normed, layout)
                 out, summary = torch.cat([out, leftward], 1), torch.cat([summary, first], 1)
-            x = dropout(out, self.embedding.dropout if self.training else 0, x)
+            x = dropout(out if self.gain == 1 else self.gain * out, self.embedding.dropout if self.training else 0, x)
         return Memory(self.norm(x), layout, summary), after

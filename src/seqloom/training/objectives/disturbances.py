@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqloom.codecs.vocabulary import FIRST_PIECE, UNKNOWN
+from seqloom.codecs.vocabulary import END, FIRST_PIECE, UNKNOWN
 from seqloom.data.batches import Batch, Pairs, Sequences
 from seqloom.kernels import noise
-from seqloom.kernels.layout import on
+from seqloom.kernels.layout import Layout, on
 
 Disturbance = Callable[[Batch, float], Batch]  # it also gets the progress
 
@@ -41,6 +41,25 @@ class TokenDropout:
         ids = batch.source.ids
         hit = on(ids, noise.generator().random(len(ids)) < self.chance) & (ids >= FIRST_PIECE)
         return batch._replace(source=batch.source._replace(ids=ids.masked_fill(hit, UNKNOWN)))
+
+
+@dataclass(frozen=True)
+class Cropping:
+    """A longer source gives way to a random stretch of it, of a log-uniform length from `shortest` tokens to all.
+
+    A few hundred documents are easy to tell apart. Their stretches are not, so every word must carry its own share.
+    """
+
+    shortest: int
+
+    def __call__(self, batch: Batch, progress: float = 0) -> Batch:
+        sources, random = batch.pairs.sources, noise.generator()
+        lengths, (sizes, places) = sources.lengths, random.random((2, len(sources)))
+        kept = Layout(np.ceil(lengths * np.minimum(1, self.shortest / lengths) ** sizes).astype(np.int64))
+        starts = sources.layout.offsets[:-1] + ((lengths - kept.lengths + 1) * places).astype(np.int64)
+        ids = sources.ids[starts[kept.owners] + kept.positions]
+        ids[kept.offsets[1:] - 1] = END
+        return batch.pairs._replace(sources=Sequences(ids, kept.lengths)).batch(batch.labels.device, batch.multiple)
 
 
 @dataclass(frozen=True)
