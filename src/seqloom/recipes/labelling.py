@@ -31,6 +31,7 @@ from seqloom.training.objectives.disturbances import Cropping, Disturbance, Toke
 from seqloom.training.objectives.likelihood import LinearStart, Objective
 from seqloom.training.settings import TokenizerKind, setting
 
+FAINT = 0.1  # the size that a classifier's vectors grow to, and so of what its recurrent layers add
 Pooled = Literal["last", "mean", "max", "attention"]
 
 
