@@ -44,7 +44,7 @@ def inside_of(network: Network, batch: Batch, sources: list[str], outputs: list[
     seen, bounds = _watched(network, encoder, batch), list(pairwise(parts_of(batch.source)[0].offsets.tolist()))
     parts = [sources[start : end - 1] for start, end in bounds]  # less the mark that closes each
     if isinstance(encoder, MemoryNetwork):
-        return Hops(["".join(tokens).strip() for tokens in parts], np.stack(seen))
+        return Hops([*("".join(tokens).strip() for tokens in parts[:-1]), "⟨nothing⟩"], np.stack(seen))
     if not seen:
         return None
     words = [seen[0][start : end - 1] for start, end in bounds]

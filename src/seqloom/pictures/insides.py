@@ -73,7 +73,7 @@ class Document(Inside):
 
 @dataclass(frozen=True)
 class Hops(Inside):
-    sentences: list[str]  # the question last
+    sentences: list[str]  # and last, the empty memory
     weights: np.ndarray  # [hops, sentences]
 
     def draw(self, kind: str) -> bytes:

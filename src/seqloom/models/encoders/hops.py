@@ -23,8 +23,8 @@ class MemoryNetwork(nn.Module):
     sentence's age. `sets` gives each hop's two sets of vectors, by number. In training, ages skip a step with the
     chance `gaps`, as if empty memories stood between; and while `linear` is on, there is no softmax.
 
-    Beyond the paper, a damped feed-forward network follows each hop once the softmax is on, and the question is a
-    memory too, which a hop can read to read nothing.
+    Beyond the paper, a damped feed-forward network follows each hop once the softmax is on, and the question's place
+    is an empty memory, which a hop can read to read nothing.
     """
 
     def __init__(self, size: int, width: int, sets: list[tuple[int, int]], gaps: float, dropout: float) -> None:
@@ -61,6 +61,8 @@ class MemoryNetwork(nn.Module):
         (parts, wholes), linear = parts_of(source), self.training and self.linear
         sentences = self._sentences(source.ids, parts, wholes)
         query = gather(sentences[0], wholes.offsets[1:] - 1)
+        facts = on(query, (wholes.positions + 1 < wholes.lengths[wholes.owners])[:, None])
+        sentences = tuple(each * facts for each in sentences)
         damping = on(query, np.minimum(1, 10 / wholes.lengths)[wholes.owners]).float()  # of a long story's plain sum
         for (key, value), norm, step in zip(self.sets, self.norms, self.steps, strict=True):
             scores = (sentences[key] * gather(query, wholes.owners)).sum(1)
