@@ -235,6 +235,7 @@ def test_caption_files_are_read_as_published(tmp_path, zipped):
     ("text", "options", "kinds"),
     [
         ("a.wav\tyes\tann\nb.WAV\tno\tbob", {}, ("audio", "text")),
+        ("a.wav\t\tyes\nb.wav\t\tno", {}, ("audio", "text")),
         ("yes\ta.wav\nno\tb.wav", {}, ("text", "audio")),
         ("a.wav\tyes\nb.wav\tno", {"writes": "audio"}, ("text", "audio")),
         ("file\tsaid\na.mp3\tyes\nb.mp3\tno", {}, ("audio", "text")),

@@ -164,7 +164,11 @@ def _announce(request: Request, codec: Codec, settings: Methods, network: Networ
         note(f"Reads {sources}; writes {codec.writes.about if codec.writes else codec.target.kind}.")
     else:
         note(f"Tokens: {sources} to {codec.target.kind}; {counts}.")
-    used = (name for name in type(settings).model_fields if settings.changed(name) and not request.recipe.lacks(name))
+    used = (
+        name
+        for name in type(settings).model_fields
+        if settings.changed(name) and not (request.recipe.lacks(name) or settings.missing_for(name))
+    )
     shown = [f"{name}={value}" for name in used if (value := getattr(settings, name)) not in (None, 0)]
     size = sum(parameter.numel() for parameter in network.parameters())
     note(f"Model: {request.recipe.name}, {size:,} parameters; {' '.join(shown)}")

@@ -85,6 +85,7 @@ def _around_media(table: Table, writes: str | None) -> tuple[list[int], int] | N
     if len(media) != 1:
         return None
     medium, rest = media[0], [column for column in range(table.width) if column not in (*media, box_column(table))]
+    rest = [column for column in rest if any(row.cells[column] for row in table.rows)] or rest
     named = [names.index(name) for name in TEXT_BESIDE_MEDIA if names.count(name) == 1 and name != names[medium]]
     if not rest:
         return [], medium

@@ -71,7 +71,7 @@ def _is_story(path: Path) -> bool:
     if path.suffix.lower() != ".txt" or not path.is_file():
         return False
     with open_file(path) as file:
-        return bool(STORY.match(file.read(50_000)))
+        return bool(STORY.match(file.read(50_000).replace(b"\r\n", b"\n").replace(b"\r", b"\n")))
 
 
 def _questions(path: Path, encoding: str | None) -> Iterator[tuple[Row, str]]:
