@@ -100,7 +100,7 @@ class Case(NamedTuple):
             cell, each = (" ".join, 1) if self.source == "text" else (partial(toy_media.item, "video"), 4)
             return [(cell(word), " ".join(np.repeat([*word.upper()], each))) for word, _ in toy.reversal(count)]
         if self.structure.parts:
-            return [(f"{word[0]}\n{' '.join(word[1:])}\nx", target) for word, target in toy.reversal(count)]
+            return [(f"x\n{word[0]}\n{' '.join(word)}", target) for word, target in toy.reversal(count)]
         if self.source != "text":
             return [(toy_media.item(self.source, word), " ".join(word.upper())) for word, _ in toy.reversal(count)]
         return toy.reversal(count)
@@ -109,7 +109,7 @@ class Case(NamedTuple):
         """For `seqloom.train`."""
         settings = {
             name: value
-            for name, value in (toy.TINY | given).items()
+            for name, value in (toy.TINY | {"slots": 16} | given).items()
             if name in self.recipe.settings.model_fields and not self.recipe.lacks(name, self.source)
         }
         settings |= {"backbone": request.getfixturevalue("backbone"), "grid": 6} if self.pretrained else {}

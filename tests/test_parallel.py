@@ -87,7 +87,7 @@ def test_it_generalises_and_its_length_can_be_scaled(tmp_path, length):
     with pytest.raises(SeqloomError, match="--beam cannot be used here: this model writes all positions at once"):
         model.predict(sources, beam=3)
     (score,) = model.score([(sources[0], " ".join([unseen[0][1]] * 9))])
-    assert math.isfinite(score.score) if length == "predicted" else "longer than this model can write" in score.error
+    assert math.isfinite(score.score) if length == "predicted" else "too long or short" in score.error
 
 
 def test_a_student_learns_the_teachers_outputs_from_the_teachers_weights(model, pairs, tmp_path, capsys):

@@ -88,7 +88,7 @@ def read_corpus(data: Data, reading: Reading) -> Corpus:
     alone = reading.shape == "text" or [*reading.sources] == [NO_SOURCE]
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         if reading.shape == "turns":
-            items = [{"turns": item} if isinstance(item, list | tuple) else item for item in items]
+            items = [{"turns": item} if isinstance(item, list) else item for item in items]  # a tuple is a pair
         corpus = _from_table(table_from_records("the data", enumerate(items, 1), alone), reading)
     elif table := read_collection(paths := [Path(item) for item in items], reading.encoding) or read_shaped(
         paths, reading.encoding, reading.shape

@@ -11,7 +11,8 @@ from seqloom.errors import SeqloomError
 USUAL_NAMES = frozenset(
     re.findall(
         r"\w+",
-        """path file image audio video caption transcript speaker source src input target tgt trg output reference references text label id sentence translation word
+        """path file image audio video caption transcript speaker
+        source src input target tgt trg output reference references text label id sentence translation word
         words pronunciation phonemes phones graphemes ipa spelling lemma form tags features question answer prompt
         response completion summary article original english german french spanish chinese japanese korean italian
         russian portuguese dutch deutsch""",

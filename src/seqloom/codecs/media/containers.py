@@ -26,7 +26,7 @@ def _opened(file: BinaryIO, kind: str, **options: str) -> Iterator[tuple[Any, An
     try:
         with av.open(file, "r", options=OPTIONS | options) as container:
             streams = getattr(container.streams, kind)
-            if not streams or streams[0].codec_context is None:
+            if not streams or streams[0].cctx is None:
                 raise Unreadable(f"has no {kind} that can be decoded. Check the file")
             yield container, streams[0]
     except (av.FFmpegError, OSError) as error:
@@ -44,7 +44,7 @@ def _check_whole(container: Any, stream: Any, seconds: float) -> None:
 
 def sample_rate(content: bytes) -> int:
     with _opened(io.BytesIO(content), "audio") as (_, stream):
-        return int(stream.rate)
+        return int(stream.cctx.rate)
 
 
 def read_sound(content: bytes, rate: int, longest: float) -> np.ndarray:
@@ -79,8 +79,10 @@ def video_facts(content: bytes) -> tuple[float, float]:
 def read_frames(file: BinaryIO, rate: float, live: bool = False) -> Iterator[np.ndarray]:
     """Upright RGB frames, `rate` of them a second, each as soon as it is decoded."""
     with _opened(file, "video", **({"probesize": "32", "analyzeduration": "0"} if live else {})) as (container, stream):
-        if stream.width * stream.height > MOST_PIXELS // 3:
-            raise Unreadable(f"has frames of {stream.width} x {stream.height}, which is over the limit. Scale it down")
+        if stream.cctx.width * stream.cctx.height > MOST_PIXELS // 3:
+            raise Unreadable(
+                f"has frames of {stream.cctx.width} x {stream.cctx.height}, which is over the limit. Scale it down"
+            )
         period, origin, given, end = 1 / float(stream.guessed_rate or 25), None, 0, 0.0
         for number, frame in enumerate(container.decode(stream)):
             time = number * period if frame.time is None else frame.time
