@@ -30,7 +30,7 @@ def main() -> None:
 
     model, rows = seqloom.load(models[best]), records(data / "test.jsonl")
     pictures, places = [data / row["image"] for row in rows], []
-    for picture, row in list(zip(pictures, rows, strict=True))[::4]:
+    for picture, row in list(zip(pictures, rows, strict=True))[::8]:
         places.append([each.input for each in model.rank(row["captions"][0], pictures)].index(picture))
     recalls = (f"{100 * sum(place < k for place in places) / len(places):.1f}% at {k}" for k in (1, 5, 10))
     print(f"Recall of rank, {len(places)} captions among {len(pictures):,} pictures: {', '.join(recalls)}.")

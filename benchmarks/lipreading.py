@@ -19,8 +19,9 @@ def main() -> None:
     models = train_each(RUNS / "lipreading", dict.fromkeys(SYSTEMS, ()), *split_flags(data), "--minutes", 6)
     errors = [[scores(m, data / "test.jsonl", "--metric", "wer", "--beam", k)["wer"] for k in (5, 1)] for m in models]
     print(f"{machine()}.")
-    rows = [[name, *(f"{error:.1f}" for error in pair)] for name, pair in zip(SYSTEMS, errors, strict=True)]
-    print_table(["System", "Word error rate", "Greedy"], rows)
+    steps = (records(model / "log.jsonl")[-1]["step"] for model in models)
+    rows = [[name, f"{n:,}", f"{a:.1f}", f"{b:.1f}"] for name, n, (a, b) in zip(SYSTEMS, steps, errors, strict=True)]
+    print_table(["System", "Steps", "Word error rate", "Greedy"], rows)
     verdict("\nA word error rate of 15% or lower", errors[0][0] <= 15)
     live = seqloom.load(models[-1])
     times = [[piece.seconds for piece in live.live(data / row["video"])] for row in records(data / "test.jsonl")]
