@@ -2,7 +2,7 @@
 
 python benchmarks/turing.py
 
-Copying has 350 steps for each of five seeds, and the LSTM 1.5 minutes. Recall has 900 steps. Each has one core.
+Copying has 350 steps for each of five seeds, and the LSTM 1.5 minutes. Recall has 1,500 steps. Each has one core.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -40,7 +40,7 @@ def main() -> None:
     copy, recall = examples("copy"), examples("associative-recall")
     runs = {f"`ntm`, seed {seed}": (f"copy-{seed}", COPIER, copy, "--steps", 350, "--seed", seed) for seed in range(5)}
     runs["LSTM (`seq2seq`)"] = "copy-lstm", "seq2seq", copy, "--minutes", 1.5
-    runs["recall"] = "recall", RECALLER, recall, "--steps", 900
+    runs["recall"] = "recall", RECALLER, recall, "--steps", 1500
     with ThreadPoolExecutor(2) as pool:
         *models, recaller = pool.map(lambda run: train_each(FOLDER / run[0], {run[1]: run[2:]})[0], runs.values())
     errors = [[bit_error(model, "copy", length, 8) for length in (20, 40, 80)] for model in models]

@@ -17,7 +17,7 @@ import seqloom
 
 def main(table: str, out: str, minutes: str = "2") -> None:
     rows = (line.split("\t") for line in Path(table).read_text(encoding="utf-8-sig").splitlines())
-    phrases = sorted({phrase for row in rows for phrase in re.findall("[\u4e00-\u9fa5]{2,}", row[1])})
+    phrases = sorted({phrase for row in rows if row[1:] for phrase in re.findall("[\u4e00-\u9fa5]{2,}", row[1])})
     pairs = [(" ".join(lazy_pinyin(phrase)), " ".join(phrase)) for phrase in phrases]
     settings = {"live": True, "source_tokenizer": "words"}
     model = seqloom.train(pairs, out, recipe="tagger", minutes=float(minutes), settings=settings)

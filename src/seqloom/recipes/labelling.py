@@ -67,7 +67,7 @@ class DocumentSettings(LabelSettings):
 
 class ClassifierSettings(DocumentSettings, EitherSettings):
     network: Literal["transformer", "recurrent"] = setting("recurrent", "The kind of layers", fixed=True)
-    pooling: Pooled = setting("mean", "How the states become one vector", fixed=True)
+    pooling: Pooled = setting("attention", "How the states become one vector", fixed=True)
 
 
 class HanSettings(DocumentSettings, recurrent.RecurrentSettings):
@@ -180,7 +180,7 @@ CLASSIFIER = Recipe(
     sizes=sizes((32, 1), (64, 1), (128, 1), (192, 2), (256, 2), (384, 3)),
     complete=transformer.complete,
     weights=lambda s: (6 * s.encoder_layers * s.width**2, 2 * s.width**2),
-    variants=[{"pooling": "last"}, {"pooling": "max"}, {"network": "transformer", "pooling": "attention"}],
+    variants=[{"pooling": "last"}, {"pooling": "max"}, {"network": "transformer", "pooling": "mean"}],
     data="A column of texts, pictures, video, sound or strokes, and one of labels",
     sources=transformer.TRANSFORMER.sources,
     abilities=frozenset({"stepwise", "conditioned", "discrete"}),
