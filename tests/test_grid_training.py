@@ -11,8 +11,11 @@ import seqloom
 from seqloom.api.inputs import item_of
 from seqloom.training.trainer import Trainer
 
+# Variants that change how a model learns. Those of the other recipes only swap parts, which test_grid.py covers.
+LEARNING = ("transformer", "pointer", "nat", "seq2seq", "attention-rnn", "gnmt")
 
-@pytest.fixture(scope="module", params=CASES, ids=str)
+
+@pytest.fixture(scope="module", params=[c for c in CASES if not c.variant or c.recipe.name in LEARNING], ids=str)
 def case(request):
     return request.param
 
@@ -46,8 +49,7 @@ def test_a_tiny_size_overfits(case, trained, rows):
     steady = {"image": {"beam": 1}, "audio": {}, "strokes": {"neatness": 20}}[case.recipe.target]
     made = np.stack([outline(trained, each.media) for each in trained.predict(sources, seed=0, **steady)])
     distances = np.abs(made[:, None] - [outline(trained, target) for target in targets]).mean((2, 3))
-    least = 12 if case.recipe.target == "image" else 4 if case.variant else 9  # other attentions align more slowly
-    assert (distances.argmin(1) == np.arange(12)).sum() >= least
+    assert (distances.argmin(1) == np.arange(12)).sum() >= (12 if case.recipe.target == "image" else 9)
 
 
 def test_shuffling_the_source_raises_the_loss(case, trained, rows):
@@ -74,8 +76,6 @@ def test_lower_precisions_agree_with_float32(case, trained, rows, precision):
 
 
 def test_saving_changes_nothing_and_resuming_equals_an_unbroken_run(case, request, tmp_path, monkeypatch):
-    if case.variant and case.recipe.name not in ("transformer", "pointer", "nat", "seq2seq", "attention-rnn", "gnmt"):
-        pytest.skip("its variants differ in their parts, and not in what a run must remember")
     options = case.options(request) | {"steps": 20, "device": "cpu"}
     data, step, seen = case.rows(300 if case.source == case.recipe.target == "text" else 60), Trainer._step, []
 
