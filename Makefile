@@ -26,5 +26,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[demo,media,plot,dev]'
+	$(INSTALL) '.[ctranslate2,demo,media,plot,dev]'
 	touch $@

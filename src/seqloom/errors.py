@@ -23,9 +23,9 @@ def printable(text: str) -> str:
     return "".join(c if c == "\n" or (c >= " " and not "\x7f" <= c <= "\x9f") else repr(c)[1:-1] for c in text)
 
 
-def require(module: str, purpose: str, package: str | None = None) -> Any:
+def require(module: str, purpose: str, package: str | None = None, extra: str = "media") -> Any:
     """A module from one of the extras."""
     try:
         return import_module(module)
     except ImportError:
-        raise SeqloomError(f"{purpose} needs the media extra. Run: pip install {package or module}") from None
+        raise SeqloomError(f"{purpose} needs the {extra} extra. Run: pip install {package or module}") from None

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from seqloom.api.artifacts import ArtifactFolder
+from seqloom.api.export import export
 from seqloom.api.inputs import Input, item_of, source_of
 from seqloom.api.networks import load_network
 from seqloom.codecs.media.images import Pretrained, Regions
@@ -203,6 +204,10 @@ class Model:
             raise SeqloomError(f"Cannot explain this input: {source}.")
         with self._working() as workers:
             return explain(self._predictor, source, target, self.decoding(**options), workers)
+
+    def export(self, out: PathLike, *, format: str) -> None:
+        """Write the model to the new folder `out`, for another runtime: "ctranslate2"."""
+        export(self, Path(out), format)
 
     def score(
         self,

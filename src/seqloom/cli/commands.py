@@ -277,6 +277,16 @@ def compare(
 
 
 @app.command()
+def export(
+    folder: options.ModelFolder,
+    format: Annotated[str, Option("--format", metavar="NAME", help="ctranslate2.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Write a model for another runtime."""
+    seqloom.load(folder, device="cpu", precision="float32").export(out, format=format)
+
+
+@app.command()
 def recipes(name: Annotated[str | None, Argument(help="Show this recipe's settings and data.")] = None) -> None:
     """List the kinds of model, or describe one."""
     from seqloom.recipes import RECIPES, find_recipe

@@ -1,0 +1,1 @@
+"""The peers, and the races that `benchmarks/peers.py` runs against them."""
