@@ -2,7 +2,7 @@
 
 python benchmarks/babi.py
 
-Each run has 3 minutes on one core. The default of three hops has three seeds, and the dev set picks one.
+Each run has 5 minutes on one core. The default of three hops has two seeds, and the dev set picks one.
 """
 
 import re
@@ -26,10 +26,10 @@ def files(split: str) -> list[Path]:
 
 def main() -> None:
     systems, tests = {f"memory-network hops={hops}": () for hops in HOPS}, files("test")
-    common, default = (*files("train"), "--minutes", 3), list(systems)[-1]
+    common, default = (*files("train"), "--minutes", 5), list(systems)[-1]
     *fewer, first = map(seqloom.load, train_each(RUNS / "babi", systems, *common))
-    others = (train_each(RUNS / f"babi/seed-{seed}", {default: ("--seed", seed)}, *common)[0] for seed in (1, 2))
-    restarts = [first, *map(seqloom.load, others)]
+    (second,) = train_each(RUNS / "babi/seed-1", {default: ("--seed", 1)}, *common)
+    restarts = first, seqloom.load(second)
     models = [*fewer, max(restarts, key=lambda model: max(record["dev"]["accuracy"] for record in model.log))]
     errors = [[100 - model.evaluate(path)["accuracy"] for path in tests] for model in models]
     rows = [[path.stem[2:-5].replace("_", " "), *row] for path, *row in zip(tests, *errors, strict=True)]

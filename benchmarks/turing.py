@@ -2,7 +2,8 @@
 
 python benchmarks/turing.py
 
-Copying has 350 steps for each of five seeds, and the LSTM 1.5 minutes. Recall has 1,500 steps. Each has one core.
+Copying has 350 steps for each of five seeds, and the LSTM 1.5 minutes. Recall has 1,800 steps for each of two
+seeds, and the dev set picks one. Each run has one core.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ import seqloom
 
 FOLDER = RUNS / "turing"
 COPIER = "ntm feedback=false width=48 slots=96 slot_size=16 batch_tokens=512 validations=1"
-RECALLER = "ntm width=96 slots=32 batch_tokens=1536 validations=1"
+RECALLER = "ntm feedback=false width=96 slots=32 slot_size=20 batch_tokens=768 learning_rate=0.015 dropout=0"
 
 
 def examples(task: str) -> Path:
@@ -40,16 +41,17 @@ def main() -> None:
     copy, recall = examples("copy"), examples("associative-recall")
     runs = {f"`ntm`, seed {seed}": (f"copy-{seed}", COPIER, copy, "--steps", 350, "--seed", seed) for seed in range(5)}
     runs["LSTM (`seq2seq`)"] = "copy-lstm", "seq2seq", copy, "--minutes", 1.5
-    runs["recall"] = "recall", RECALLER, recall, "--steps", 1500
+    runs |= {f"recall {seed}": (f"recall-{seed}", RECALLER, recall, "--steps", 1800, "--seed", seed) for seed in (0, 1)}
     with ThreadPoolExecutor(2) as pool:
-        *models, recaller = pool.map(lambda run: train_each(FOLDER / run[0], {run[1]: run[2:]})[0], runs.values())
+        *models, first, second = pool.map(lambda run: train_each(FOLDER / run[0], {run[1]: run[2:]})[0], runs.values())
     errors = [[bit_error(model, "copy", length, 8) for length in (20, 40, 80)] for model in models]
     print(f"{machine()}.")
     rows = [[name, *(f"{error:.2f}" for error in row)] for name, row in zip(runs, errors, strict=False)]
     print_table(["Copying, % of bits wrong", "Length 20", "40", "80"], rows)
     verdict("\nUnder 1% at length 80 for 4 of 5 seeds", sum(row[-1] < 1 for row in errors[:5]) >= 4)
-    error = bit_error(recaller, "associative-recall", 6, 6)
-    verdict(f"Associative recall at 6 items has {error:.2f}% of bits wrong; under 1%", error < 1)
+    recallers = sorted((first, second), key=lambda path: min(each["dev"]["cer"] for each in seqloom.load(path).log))
+    error, other = (bit_error(model, "associative-recall", 6, 6) for model in recallers)
+    verdict(f"Recall at 6 items has {error:.2f}% of bits wrong ({other:.2f}% for the other seed); under 1%", error < 1)
 
 
 if __name__ == "__main__":

@@ -156,7 +156,8 @@ def test_a_searchs_score_is_the_forced_score(case, network, pairs, precision, op
         outputs = as_targets(found)
         forced = scores_of(network, Pairs(pairs.sources.take(np.full(len(found), index)), outputs))
         tolerance = 0.15 if precision == "int8" else 1e-3  # a last-digit difference can tip a value to the next byte
-        assert [h.score for h in found] == pytest.approx(forced, abs=tolerance, rel=tolerance / 10)
+        relative = 0 if "discrete" in case.abilities else tolerance / 10  # densities run into the thousands
+        assert [h.score for h in found] == pytest.approx(forced, abs=tolerance, rel=relative)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -172,7 +173,7 @@ def test_kernels_precision_and_padding_do_not_change_the_gradient(steady, pairs,
     grads, loss, _ = gradient(*steady, [pairs], precision, multiple=32)
     with reference_kernels():
         wanted, wanted_loss, _ = gradient(*steady, [pairs])
-    tolerance = 1e-3 if precision == "float32" else 0.25
+    tolerance = 1e-3 if precision == "float32" else 0.25 if pairs.sources.frames is not None else 0.2
     assert loss == pytest.approx(wanted_loss, rel=tolerance / 10)
     for name, grad in grads.items():
         assert (grad - wanted[name]).norm() <= tolerance * max(wanted[name].norm(), 1), name

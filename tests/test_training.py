@@ -258,6 +258,9 @@ def test_size_and_regularisation_grow_with_data_and_budget(recipe):
 
     assert size(10**7, 0.1) < size(10**7, 600)
     assert size(10**3, 60) < size(10**6, 60) <= size(10**8, 10**5)
+    if recipe.name in ("transformer", "pointer", "nat", "seq2seq", "attention-rnn", "gnmt"):
+        assert choose(10**6, 1).width < choose(10**6, 60).width < choose(10**8, 10**5).width
+        assert choose(10**3, 60).width < choose(10**6, 60).width
     assert (
         choose(10**8, None).dropout
         < choose(10**6, 100 if recipe.name == "ntm" else 10).dropout

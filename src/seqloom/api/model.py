@@ -13,6 +13,7 @@ from seqloom.api.artifacts import ArtifactFolder
 from seqloom.api.export import export
 from seqloom.api.inputs import Input, item_of, source_of
 from seqloom.api.networks import load_network
+from seqloom.codecs.codec import Source
 from seqloom.codecs.media.images import Pretrained, Regions
 from seqloom.codecs.media.items import Item
 from seqloom.data.corpus import Corpus, Data, Reading, list_lines, read_corpus
@@ -136,21 +137,25 @@ class Model:
 
         Paths are relative to `folder`.
         """
-        sources = [source_of(each, self.codec, self._columns, folder) for each in inputs]
-        usable = [source if isinstance(source, tuple) else ("",) * self.codec.source_count for source in sources]
-        if not self.codec.source_count and self.codec.kinds[1] != "strokes" and any(each != "" for each in inputs):
+        sources, faults = self._sources(inputs, folder)
+        free = not self.codec.source_count and self.codec.kinds[1] != "strokes"
+        if prompted := free and any(each != "" for each in inputs):
             if decoding.prefix:
                 raise SeqloomError("This model's inputs are what it starts with. Give those or --prefix, not both.")
             prompts = [_item(each, folder) if self.codec.writes else str(each) for each in inputs]
-            faults = [self._predictor.intake.prompt_fault(prompt) for prompt in prompts]
-            decoding = replace(decoding, prefix=["" if fault else p for p, fault in zip(prompts, faults, strict=True)])
-            sources = [fault or () for fault in faults]
+            decoding = replace(decoding, prefix=prompts)
         with self._working() as workers:
-            answers = self._predictor.predict(usable, decoding, workers, first)
-        return [
-            a if isinstance(s, tuple) else Prediction("", None, False, error=s)
-            for s, a in zip(sources, answers, strict=True)
-        ]
+            answers = self._predictor.predict(sources, decoding, workers, first, prompted=prompted)
+        for number, fault in faults.items():
+            answers[number] = Prediction("", None, False, error=fault)
+        return answers
+
+    def _sources(self, inputs: Sequence[Input], folder: Path | None = None) -> tuple[list[Source], dict[int, str]]:
+        """A source for each input, and by their numbers what is wrong with those that got a blank one."""
+        found = [source_of(each, self.codec, self._columns, folder) for each in inputs]
+        blank = ("",) * self.codec.source_count
+        faults = {number: each for number, each in enumerate(found) if isinstance(each, str)}
+        return [blank if isinstance(each, str) else each for each in found], faults
 
     def rank(self, query: str, inputs: Iterable[Input]) -> list[Ranked]:
         """The inputs, such as pictures, by the log-probability of `query` as their output: the best fit first.
@@ -160,15 +165,12 @@ class Model:
         if self.codec.writes or not query.strip():
             raise SeqloomError("rank needs a model that writes text, and a query that is not blank.")
         inputs = list(inputs)
-        sources = [source_of(each, self.codec, self._columns) for each in inputs]
-        usable = [source if isinstance(source, tuple) else ("",) * self.codec.source_count for source in sources]
+        sources, faults = self._sources(inputs)
         with self._working() as workers:
-            scores = self._predictor.score(usable, [query.strip()] * len(usable), workers)
+            scores = self._predictor.score(sources, [query.strip()] * len(sources), workers)
         if unknown := next((score.unknown for score in scores if score.unknown), None):
             logger.warning("Never seen in training: %s.", ", ".join(map(repr, unknown)))
-        errors = (
-            source if isinstance(source, str) else score.error for source, score in zip(sources, scores, strict=True)
-        )
+        errors = (faults.get(number, score.error) for number, score in enumerate(scores))
         ranked = map(Ranked, inputs, (score.score for score in scores), errors)
         return sorted(ranked, key=lambda each: (each.score is None, -(each.score or 0)))
 
@@ -251,7 +253,7 @@ class Model:
 
     def _read(self, data: Data, reading: Reading) -> Corpus:
         kinds, regions = self.codec.kinds, isinstance(self.codec.reads, Regions)
-        plain, shape = not (self.codec.reads or self.codec.writes), find_recipe(self.recipe).shape
+        plain, shape = self.codec.plain, find_recipe(self.recipe).shape
         corpus = read_corpus(data, replace(reading, writes=kinds[1], plain=plain, regions=regions, shape=shape))
         check_shape(corpus, self.codec.source_count, kinds)
         for note in corpus.notes:

@@ -160,7 +160,7 @@ def _announce(request: Request, codec: Codec, settings: Methods, network: Networ
     note, vocabulary = request.display.note, codec.vocabulary
     sources = codec.reads.about if codec.reads else " + ".join(each.kind for each in codec.sources) or "nothing"
     counts = f"{len(vocabulary.pieces):,} in all, {len(vocabulary.outputs):,} in targets"
-    if codec.reads or codec.writes:
+    if not codec.plain:
         note(f"Reads {sources}; writes {codec.writes.about if codec.writes else codec.target.kind}.")
     else:
         note(f"Tokens: {sources} to {codec.target.kind}; {counts}.")

@@ -110,11 +110,7 @@ def reading_for(
 ) -> Reading:
     """How a run reads its data. Cells are text, whatever they look like, if both sides' tokenizers are named."""
     named = {name.replace("-", "_") for name, value in settings.items() if value != "auto"}
-    plain = (
-        not (earlier.codec.reads or earlier.codec.writes)
-        if earlier
-        else {"source_tokenizer", "target_tokenizer"} <= named
-    )
+    plain = earlier.codec.plain if earlier else {"source_tokenizer", "target_tokenizer"} <= named
     regions = bool(recipe and "regions" in recipe.settings.model_fields)
     like = earlier.manifest.columns if earlier else None
     return replace(

@@ -63,16 +63,17 @@ def write_predictions(
 
 def write_live(model: Model, files: list[Path], json: bool, encoding: str | None) -> None:
     """For video, one line that grows, or with `json` a line for each piece. For words, a line for each line."""
-    if not model.codec.reads:
+    with line_writer() as write:
+        if model.codec.reads:
+            piped = files in ([], [STANDARD_INPUT])
+            for piece in model.live(sys.stdin.buffer.raw if piped else files[0]):  # type: ignore[union-attr]
+                print(printing.as_json(piece._asdict()) + "\n" if json else one_line(piece.text), end="", flush=True)
+            write([] if json else [""])
+            return
         stream = model.stream()
-        with line_writer() as write:
-            for _, _, lines in _inputs(model, files, encoding):
-                for words in map(str.split, lines):
-                    stream = stream if words else model.stream()  # a blank line ends a sequence
-                    tags = model.codec.target.separator.join(map(stream, words))
-                    write([printing.as_json({"output": tags}) if json else tags])
-        return
-    pieces = model.live(sys.stdin.buffer.raw if files in ([], [STANDARD_INPUT]) else files[0])  # type: ignore[union-attr]
-    for piece in pieces:
-        print(printing.as_json(piece._asdict()) + "\n" if json else one_line(piece.text), end="", flush=True)
-    print(end="" if json else "\n")
+        for _, _, lines in _inputs(model, files, encoding):
+            for line in lines:
+                words = [*filter(None, model.codec.structure.cut(line))]
+                stream = stream if words else model.stream()  # a blank line ends a sequence
+                tags = model.codec.target.separator.join(map(stream, words))
+                write([printing.as_json({"output": tags}) if json else tags])

@@ -72,6 +72,11 @@ class Codec:
         return 1 if self.reads else len(self.sources)
 
     @property
+    def plain(self) -> bool:
+        """Whether it has no media."""
+        return not (self.reads or self.writes)
+
+    @property
     def kinds(self) -> tuple[str, str]:
         """Of the source and the target."""
         source = self.reads.kind if self.reads else "text" if self.sources else "nothing"
@@ -105,6 +110,11 @@ class Codec:
         def number(piece: str) -> int:
             return extra.setdefault(piece, self.vocabulary.size + len(extra))
 
+        if len(self.sources) == 1 and not self.structure.parts:
+            for cut in _split(self.sources[0], [source[0] for source in sources]):
+                extra.clear()
+                yield Encoded(*_look_up(self.sources[0], cut, self.vocabulary.ids, number), tuple(extra))
+            return
         for start in range(0, len(sources), CHUNK):
             rows = [
                 [(i, part) for i, text in enumerate(source) for part in ([text] if i else self.structure.cut(text))]

@@ -13,6 +13,7 @@ WORD = re.compile(r" ?(?:\w+(?:['’-]\w+)*|\S)|\s")
 HANGUL = re.compile("[\uac00-\ud7a3]+")
 # Every letter that a modern Korean syllable can be built from.
 JAMO = [chr(code) for code in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3))]
+MOST_KNOWN, LONGEST_KNOWN = 100_000, 40  # words whose subwords are remembered, and their characters
 
 
 def normalise(text: str) -> str:
@@ -84,6 +85,7 @@ class Subwords(Tokenizer):
     def __init__(self, model: bytes) -> None:
         self.model = model
         self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._known: dict[str, list[str]] = {}
 
     @classmethod
     def train(cls, texts: Sequence[str], size: int) -> "Subwords":
@@ -111,13 +113,19 @@ class Subwords(Tokenizer):
     def inventory(self) -> list[str]:
         return [self.processor.id_to_piece(i).replace("▁", " ") for i in range(1, len(self.processor))]
 
+    def _cut(self, word: str) -> list[str]:
+        # SentencePiece writes a space as U+2581. Cutting the word itself at its boundaries keeps the two apart.
+        spaced, lengths = " " + word, map(len, self.processor.encode(word, out_type=str))
+        pieces = [spaced[a:b] for a, b in pairwise(accumulate(lengths, initial=0))] or [spaced]
+        if len(word) <= LONGEST_KNOWN and len(self._known) < MOST_KNOWN:
+            self._known[word] = pieces
+        return pieces
+
     def split(self, texts: Sequence[str]) -> list[list[str]]:
-        # SentencePiece writes a space as U+2581. Cutting the text itself at its boundaries keeps the two apart.
-        result = []
-        for text in map(normalise, texts):  # one at a time: given a list, it starts threads
-            spaced, pieces = " " + text, self.processor.encode(text, out_type=str)
-            result.append([spaced[a:b] for a, b in pairwise(accumulate(map(len, pieces), initial=0))])
-        return result
+        """No piece reaches across a space, so a word is cut once and remembered."""
+        known, cut = self._known.get, self._cut
+        words = (normalise(text).split(" ") if text else () for text in texts)
+        return [[piece for word in each for piece in known(word) or cut(word)] for each in words]
 
 
 def plain_tokenizers() -> dict[str, Tokenizer]:

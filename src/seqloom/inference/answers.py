@@ -32,6 +32,8 @@ def answer(draws: list[list[Hypothesis]], source: Encoded, codec: Codec, decodin
     if not all(found and math.isfinite(found[0].score) for found in draws):
         error = TOO_LARGE if decoding.exhaustive else "the model gave no finite score; its weights are damaged"
         return Prediction("", None, False, error=error)
+    if len(draws) == len(draws[0]) == 1 and not (decoding.count or decoding.nbest or decoding.mbr or source.unknown):
+        return _prediction(draws[0][0], source, codec)
     hypotheses = (h for found in draws for h in found[: 1 if len(draws) > 1 else None])
     outputs = [_prediction(hypothesis, source, codec) for hypothesis in hypotheses]
     if decoding.count and not decoding.mbr:
@@ -42,8 +44,6 @@ def answer(draws: list[list[Hypothesis]], source: Encoded, codec: Codec, decodin
     ranked = tuple(distinct.values())
     if decoding.mbr:
         ranked = _by_least_risk(ranked, outputs, decoding)
-    if decoding.nbest is None and not source.unknown:
-        return ranked[0]
     return replace(ranked[0], unknown=source.unknown, nbest=ranked[: decoding.nbest or 0])
 
 

@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 from seqloom.errors import SeqloomError, unknown
@@ -89,15 +90,16 @@ class Decoding:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """From a user's options, in which None means the default."""
-        names = [each.name for each in fields(cls)]
-        for name in options.keys() - set(names):
-            raise unknown("decoding option", name, names)
+        for name in options.keys() - DEFAULTS.keys():
+            raise unknown("decoding option", name, DEFAULTS)
         return cls(**{name: resolve(v) if name == "mbr" else v for name, v in options.items() if v is not None})
 
     def __post_init__(self) -> None:
         for name, (low, high) in RANGES.items():
-            value, kind = getattr(self, name), "whole number" if name in WHOLE_NUMBERS else "number"
-            if value is not None and not (low <= value <= high and (kind == "number" or hasattr(value, "__index__"))):
+            if (value := getattr(self, name)) is None:
+                continue
+            kind = "whole number" if name in WHOLE_NUMBERS else "number"
+            if not (low <= value <= high and (kind == "number" or hasattr(value, "__index__"))):
                 raise SeqloomError(f"{_flag(name)} must be a {kind} from {low:g} to {high:g}, not {value}.")
         if self.nbest and self.nbest > (most := self.draws if self.sampling else self.width):
             remedy = "Use --count for several samples." if self.sampling else "Widen --beam for more."
@@ -107,16 +109,16 @@ class Decoding:
             if self.candidates < 2 or self.candidates > 1000:
                 raise SeqloomError("--mbr chooses among 2 to 1,000 outputs. Change --count or --beam.")
         given = self.given - ({"count"} if self.mbr and self.nbest else set())
-        for firsts, seconds, reason in CLASHES:
+        for firsts, seconds, reason in CLASHES if len(given) > 1 else ():
             if (a := given.intersection(firsts)) and (b := given.intersection(seconds)):
                 raise SeqloomError(f"{_flag(min(a))} and {_flag(min(b))} do not go together: {reason}. Give one.")
         if self.count and self.beam not in (None, 1) and not self.noise:
             raise SeqloomError("--count draws samples, and --beam would find the same output each time. Use --nbest.")
 
-    @property
+    @cached_property
     def given(self) -> set[str]:
         """The options that ask for more than greedy search."""
-        changed = {each.name for each in fields(self) if getattr(self, each.name) != each.default}
+        changed = {name for name, default in DEFAULTS.items() if getattr(self, name) != default}
         return changed - {
             "seed",
             "batch_size",
@@ -164,3 +166,6 @@ class Decoding:
             for need in NEEDS.get(name, ("stepwise", "discrete")):
                 if need not in abilities:
                     raise SeqloomError(f"{_flag(name)} cannot be used here: {REASONS[need]}. Leave it out.")
+
+
+DEFAULTS = {each.name: each.default for each in fields(Decoding)}

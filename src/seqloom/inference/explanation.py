@@ -62,7 +62,7 @@ def explain(
     if target is not None and (decoding.given or isinstance(network, ParallelNetwork)):
         raise SeqloomError("--target needs a model that writes step by step, and no search options. Leave one out.")
     only, recorder = np.arange(1), _Recorder()
-    jobs = predictor.jobs(inputs, intake.prefixes(decoding.prefix, [source]), only, decoding)
+    jobs = predictor.jobs(inputs, intake.prefixes(decoding.prefix, [source])[0], only, decoding)
     with predictor.running():
         if isinstance(network, ParallelNetwork):
             found, filled = fill_slots(network, jobs, decoding, watch=True)

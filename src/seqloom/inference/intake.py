@@ -71,38 +71,35 @@ class Intake:
         encoded = [None if number in found.faults else UNSPELLED for number in range(len(cells))]
         return Side(found.sequences(medium, written), encoded, faults)
 
-    def prompt_fault(self, prompt: str) -> str | None:
-        """Why a model without a source cannot start with this text or picture."""
-        try:
-            self.prefixes([prompt], [UNSPELLED])
-        except SeqloomError as error:
-            return str(error).removeprefix("--prefix ").removesuffix(".")
-        return None
-
-    def prefixes(self, prefix: str | Sequence[str] | None, sources: Sequence[Encoded | None]) -> Sequences | None:
-        """The tokens that each output must start with."""
+    def prefixes(
+        self, prefix: str | Sequence[str] | None, sources: Sequence[Encoded | None], strict: bool = True
+    ) -> tuple[Sequences | None, dict[int, str]]:
+        """The tokens that each output must start with, and why some cannot. If `strict`, any fault is an error."""
         if not prefix:
-            return None
+            return None, {}
         texts = [prefix] * len(sources) if isinstance(prefix, str) else prefix
         if len(texts) != len(sources):
             raise SeqloomError(f"Got {len(texts)} prefixes for {len(sources)} inputs. Give one for all, or one each.")
         if isinstance(self.codec.writes, Pixels):
-            return Sequences.of(_beginning(self.codec.writes, as_item(text)) if text else [] for text in texts)
-        texts = [text.strip(" ") if source else "" for text, source in zip(texts, sources, strict=True)]
-        side = self._written(texts, sources, "prefix")
-        for number, each in enumerate(side.encoded):
-            if number in side.faults:
-                raise SeqloomError(f"--prefix {texts[number]!r:.40}: {side.faults[number]}.")
-            if each and each.unknown:
-                raise SeqloomError(
-                    f"--prefix {texts[number]!r:.40}: this model cannot write {', '.join(map(repr, each.unknown))}, "
-                    "which no training target had. Change it."
-                )
-        return Sequences.of(each.ids[:-1] if each else [] for each in side.encoded)
+            found = [_beginning(self.codec.writes, as_item(text)) if text else [] for text in texts]
+        else:
+            texts = [text.strip(" ") if source else "" for text, source in zip(texts, sources, strict=True)]
+            side = self._written(texts, sources, "prefix")
+            found = [_opening(texts[n], each, side.faults.get(n)) for n, each in enumerate(side.encoded)]
+        faults = {number: each for number, each in enumerate(found) if isinstance(each, str)}
+        if strict and faults:
+            raise SeqloomError(f"--prefix {faults[min(faults)]}.")
+        return Sequences.of([] if isinstance(each, str) else each for each in found), faults
 
 
-def _beginning(pixels: Pixels, item: Item) -> list[int]:
+def _opening(text: str, encoded: Encoded | None, fault: str | None) -> list[int] | str:
+    if encoded and encoded.unknown:
+        fault = f"this model cannot write {', '.join(map(repr, encoded.unknown))}, which no training target had"
+    return f"{text!r:.40}: {fault}" if fault else encoded.ids[:-1] if encoded else []
+
+
+def _beginning(pixels: Pixels, item: Item) -> list[int] | str:
     try:
         return (pixels.beginning(item.read())[:, 0].astype(np.int64) + FIRST_PIECE).tolist()
     except Unreadable as fault:
-        raise SeqloomError(f"The picture to complete, {item.label}, {fault}.") from None
+        return f"{item.label}, the picture to complete, {fault}"

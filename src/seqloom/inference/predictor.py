@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from seqloom.inference.answers import answer
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.intake import Intake
 from seqloom.inference.limits import Limits
+from seqloom.inference.replay import trace_of
 from seqloom.inference.results import Prediction, Score
 from seqloom.inference.searcher import Jobs, find
 from seqloom.kernels.hardware import autocast
@@ -29,6 +30,7 @@ from seqloom.search.sampling import branch
 
 # The size of a batch, counting both sides, padding and the beam. A GPU needs big ones; a CPU wants its cache.
 SEARCH_VALUES = {"cpu": 6_000_000, "cuda": 60_000_000}  # rows x the model's width
+REPLAY_ROWS = 8_000  # a replayed step costs little Python, so its keys and values can stay in the cache
 SCORING_ROWS = {"cpu": 2_000, "cuda": 20_000}
 IMPOSSIBLE = "this model cannot write that output for that input: it is too long or short, or has an unseen label"
 MEDIA_AT_ONCE = 256  # inputs whose rows are in memory together
@@ -42,19 +44,27 @@ class Predictor:
         self._spreads = Reader in parts  # a Reader has a source for each hypothesis
         width = next(module.width for module in network.modules() if isinstance(module, Inlet))
         rows = SEARCH_VALUES[self.device.type] // max(width, codec.reads.width // 4 if codec.reads else 0)
+        rows = REPLAY_ROWS if trace_of(self.network) else rows
         self._rows = SCORING_ROWS[self.device.type] if isinstance(network, ParallelNetwork) else rows
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with torch.inference_mode(), autocast(self.device, self.precision):
+        casting = self.precision == "bfloat16" or torch.is_autocast_enabled(self.device.type)
+        with torch.inference_mode(), autocast(self.device, self.precision) if casting else nullcontext():
             yield
 
     def predict(
-        self, sources: Sequence[Source], decoding: Decoding, workers: Workers, first: int = 0, keep: bool = False
+        self,
+        sources: Sequence[Source],
+        decoding: Decoding,
+        workers: Workers,
+        first: int = 0,
+        keep: bool = False,
+        prompted: bool = False,
     ) -> list[Prediction]:
         """One prediction for each source, in order. Random draws follow from the sources' numbers, from `first`.
 
-        `keep` is as in `Intake.sources`.
+        `keep` is as in `Intake.sources`. If `prompted`, the prefixes are the inputs, and a bad one fails alone.
         """
         if self.codec.reads and not keep and len(sources) > MEDIA_AT_ONCE:
             pieces = (slice(start, start + MEDIA_AT_ONCE) for start in range(0, len(sources), MEDIA_AT_ONCE))
@@ -62,9 +72,9 @@ class Predictor:
                 p for s in pieces for p in self.predict(sources[s], decoding.for_inputs(s), workers, first + s.start)
             ]
         ids, encoded, faults = self.intake.sources(sources, workers, keep)
-        results = [Prediction("", None, n not in faults, error=faults.get(n)) for n in range(len(sources))]
-        wanted, draws = np.array([index for index, each in enumerate(encoded) if each], np.int64), decoding.draws
-        prefixes = self.intake.prefixes(decoding.prefix, encoded)
+        prefixes, refused = self.intake.prefixes(decoding.prefix, encoded, strict=not prompted)
+        faults, draws = faults | refused, decoding.draws
+        wanted = np.array([n for n, each in enumerate(encoded) if each and n not in faults], np.int64)
         found: Found = [[] for _ in range(len(sources) * draws)]
 
         def run(batch: np.ndarray) -> None:
@@ -80,13 +90,12 @@ class Predictor:
         most = 1 if decoding.exhaustive else decoding.batch_size or share
         workers.map(run, cut(order, sizes.repeat(draws), self._rows, most))
 
-        def finish(index: int) -> None:
-            source = encoded[index]
-            assert source is not None
-            results[index] = answer(found[index * draws : (index + 1) * draws], source, self.codec, decoding)
+        def finish(n: int) -> Prediction:
+            if (source := encoded[n]) is None or n in faults:
+                return Prediction("", None, n not in faults, error=faults.get(n))
+            return answer(found[n * draws : (n + 1) * draws], source, self.codec, decoding)
 
-        list((workers.map if self.codec.writes else map)(finish, wanted.tolist()))
-        return results
+        return list((workers.map if self.codec.writes else map)(finish, range(len(sources))))
 
     def jobs(
         self, ids: Sequences, prefixes: Sequences | None, numbers: np.ndarray, decoding: Decoding, first: int = 0

@@ -9,6 +9,7 @@ import numpy as np
 from seqloom.codecs.vocabulary import END
 from seqloom.data.batches import Sequences
 from seqloom.inference.decoding import Decoding
+from seqloom.inference.replay import ReplayStepper, trace_of
 from seqloom.inference.rescoring import best_words, scored_again, with_ctc
 from seqloom.inference.stepper import FrameStepper, NetworkStepper, VectorStepper
 from seqloom.kernels.layout import Layout
@@ -22,7 +23,7 @@ from seqloom.search.books import Books
 from seqloom.search.constraints import Constraints
 from seqloom.search.drawing import Drawing
 from seqloom.search.exhaustive import MOST_PREFIXES, Exhaustive
-from seqloom.search.loop import Found, Hypothesis, Rule, search
+from seqloom.search.loop import Found, Hypothesis, Rule, Stepper, search
 from seqloom.search.sampling import Sampler
 
 
@@ -58,7 +59,9 @@ def find(network: Network, jobs: Jobs, decoding: Decoding, observe: Callable[[Bo
     def run(rule: Books, capacity: int) -> Found:
         arguments = network, memory or source, capacity, owners, bool(d.coverage_penalty)
         if d.noise or d.soft:
-            stepper: NetworkStepper = VectorStepper(*arguments, always_soft=d.soft, noise=d.noise or 0, keys=jobs.keys)
+            stepper: Stepper = VectorStepper(*arguments, always_soft=d.soft, noise=d.noise or 0, keys=jobs.keys)
+        elif not d.coverage_penalty and (trace := trace_of(network)):
+            stepper = ReplayStepper(trace, *arguments[:-1], limits.max())
         else:
             stepper = NetworkStepper(*arguments)
         return search(stepper, observe(rule) if observe else rule)

@@ -11,6 +11,7 @@ from seqloom.kernels.cpu.attention import attend_many, attend_one
 from seqloom.kernels.cpu.simd import LANES
 from seqloom.kernels.hardware import array, is_fast
 from seqloom.kernels.layout import Layout, View, gather, on
+from seqloom.kernels.tracing import Traced
 
 
 def attend(
@@ -22,6 +23,8 @@ def attend(
     `pairs`, so that one fused projection can be passed as both. Sequence b of `layout` sees the rows that
     `view` lists for b. If `causal`, its queries stand at the end of those rows and see none beyond their own.
     """
+    if isinstance(queries, Traced):
+        return queries.attend(pairs, width)
     if not is_fast(queries, width // heads):
         return _reference(queries, layout, pairs, view, width, heads, causal)
     if torch.is_grad_enabled():

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqloom.kernels.tracing import Traced
+
 
 def on(x: Tensor, values: np.ndarray) -> Tensor:
     """Bookkeeping stays in NumPy on the host; this brings a piece of it to the device of `x`."""
@@ -118,6 +120,8 @@ class Pool:
 
     def append(self, x: Tensor, width: int) -> Tensor:
         """Add the last `width` columns of `x`, and return a tensor that ends in those columns for all rows."""
+        if isinstance(x, Traced):
+            return x.keep()
         start, self.used = self.used, self.used + len(x)
         if self.capacity:
             if self.rows is None:

@@ -11,6 +11,7 @@ from seqloom.kernels import hardware
 from seqloom.kernels.cpu.linear import project
 from seqloom.kernels.cpu.simd import LANES, PANEL, WEIGHT_LIMIT
 from seqloom.kernels.hardware import NOTHING, array, compute_dtype, is_fast
+from seqloom.kernels.tracing import Traced
 
 
 def _through_onednn(x: Tensor) -> bool:
@@ -74,6 +75,8 @@ class PackedWeight:
         self, x: Tensor, norm: np.ndarray | None = None, relu: bool = False, residual: Tensor | None = None
     ) -> Tensor:
         """relu(norm(x) @ weight.T + bias) + residual, in one call. `norm` is [2, in]: gains and shifts."""
+        if isinstance(x, Traced):
+            return x.project(self, norm, relu, residual)
         out = torch.empty(x.shape[0], self.width)
         project(
             array(x.contiguous()),

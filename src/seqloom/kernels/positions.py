@@ -10,6 +10,7 @@ from torch import Tensor
 from seqloom.kernels.cpu.positions import turn
 from seqloom.kernels.hardware import array, is_fast
 from seqloom.kernels.layout import on
+from seqloom.kernels.tracing import Traced
 
 
 @lru_cache(maxsize=32)
@@ -20,13 +21,16 @@ def _tables(length: int, width: int) -> np.ndarray:
     return np.stack([[sin, cos, -sin], [cos, cos, sin]], -1).reshape(3, length, width).astype(np.float32)
 
 
-def _tables_for(positions: np.ndarray, width: int) -> np.ndarray:
-    return _tables(max(64, 1 << int(positions.max()).bit_length()), width)
+def tables_for(last: int, width: int) -> np.ndarray:
+    """Tables that reach the position `last`."""
+    return _tables(max(64, 1 << int(last).bit_length()), width)
 
 
 def sinusoids(positions: np.ndarray, width: int, like: Tensor) -> Tensor:
     """[N, width]: sin(p / 10000^(2i / width)) in column 2i, its cosine in 2i + 1 (Vaswani et al. 2017)."""
-    return on(like, _tables_for(positions, width)[0][positions])
+    if isinstance(like, Traced):
+        return like.sinusoids(width)
+    return on(like, tables_for(positions.max(), width)[0][positions])
 
 
 class Rotation(NamedTuple):
@@ -39,10 +43,12 @@ class Rotation(NamedTuple):
 
     @classmethod
     def of(cls, positions: np.ndarray, head_size: int) -> "Rotation":
-        return cls(positions, _tables_for(positions, head_size))
+        return cls(positions, tables_for(positions.max(), head_size))
 
     def apply(self, fused: Tensor) -> Tensor:
         """Turn the first two thirds of `fused`, which holds queries, keys and values. It may be overwritten."""
+        if isinstance(fused, Traced):
+            return fused.turn()
         size, turned = self.tables.shape[2], fused.shape[1] // 3 * 2
         if not is_fast(fused, size):
             cos, sin = on(fused, self.tables[1:, self.positions, None])

@@ -67,10 +67,9 @@ def best_of(log_probs: Tensor, k: int, first: int) -> tuple[np.ndarray, np.ndarr
     return best.values.float().numpy(force=True), best.indices.numpy(force=True) + first
 
 
-def top_k(x: Tensor, weight: Tensor | PackedWeight, k: int, first: int) -> tuple[np.ndarray, np.ndarray]:
+def top_k(x: Tensor | np.ndarray, weight: Tensor | PackedWeight, k: int, first: int) -> tuple[np.ndarray, np.ndarray]:
     """The `k` best log-probabilities of each row among ids from `first` on, and those ids, best first."""
     if not isinstance(weight, PackedWeight):
-        return best_of(log_softmax(x, weight), k, first)
-    scores, ids = np.empty((len(x), k), np.float32), np.empty((len(x), k), np.int64)
-    cpu.top_k(array(x.contiguous()), weight.panels, weight.columns, weight.size, first, scores, ids)
-    return scores, ids
+        return best_of(log_softmax(torch.as_tensor(x), weight), k, first)
+    rows = x if isinstance(x, np.ndarray) else array(x.contiguous())
+    return cpu.top_k(rows, weight.panels, weight.columns, weight.size, first, k)

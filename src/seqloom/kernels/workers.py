@@ -29,15 +29,20 @@ class Workers:
 
     def __enter__(self) -> Self:
         self._before = torch.get_num_threads()
-        torch.set_num_threads(self._each)
-        self._pool = ThreadPoolExecutor(self.count, initializer=torch.set_num_threads, initargs=(self._each,))
+        self._pool: ThreadPoolExecutor | None = None
+        if self._before != self._each:
+            torch.set_num_threads(self._each)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(self._before)
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        if self._before != self._each:
+            torch.set_num_threads(self._before)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         items = list(items)
-        run = map if self.count == 1 or len(items) == 1 else self._pool.map
-        return list(run(function, items))
+        if self.count == 1 or len(items) <= 1:
+            return list(map(function, items))
+        self._pool = self._pool or ThreadPoolExecutor(self.count, "seqloom", torch.set_num_threads, (self._each,))
+        return list(self._pool.map(function, items))

@@ -1,6 +1,7 @@
 """An encoder, a decoder and a head, joined."""
 
 import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,11 +20,15 @@ class Network(nn.Module):
         super().__init__()
         self.encoder, self.decoder, self.head, self.speller = encoder, decoder, head, speller
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
+    @cached_property
+    def _first_weight(self) -> Tensor:
+        return next(self.parameters())
 
     @property
+    def device(self) -> torch.device:
+        return self._first_weight.device
+
+    @cached_property
     def embedding(self) -> Embedding:
         return next(module for module in self.modules() if isinstance(module, Embedding))
 

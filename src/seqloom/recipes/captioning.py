@@ -66,7 +66,6 @@ M_RNN = Recipe(
     settings=MRnnSettings,
     assemble=assemble,
     sizes=[{"width": width} for width in WIDTHS],
-    complete=lambda s: {},
     weights=lambda s: (0, 15 * s.width**2),
     data="A column of pictures' paths, and one of captions or lists of captions",
     sources=("image",),

@@ -10,7 +10,7 @@ from torch import nn
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.structure import Structure
 from seqloom.codecs.vocabulary import SEPARATOR
-from seqloom.data.batches import Pairs
+from seqloom.data.batches import Pairs, Stored
 from seqloom.data.corpus import Example
 from seqloom.inference.limits import Limits
 from seqloom.models.decoders.labelling import Labeller
@@ -32,6 +32,7 @@ from seqloom.training.objectives.likelihood import LinearStart, Objective
 from seqloom.training.settings import TokenizerKind, setting
 
 FAINT = 0.1  # the size that a classifier's vectors grow to, and so of what its recurrent layers add
+CHOOSING = frozenset({"stepwise", "conditioned", "discrete"})
 Pooled = Literal["last", "mean", "max", "attention"]
 
 
@@ -104,7 +105,7 @@ class MemorySettings(LabelSettings):
         "A hop matches by the vectors that the last one read; all hops use the same; or each its own",
         fixed=True,
     )
-    linear_start: float = setting(0.3, "Share of the run without the softmax", ge=0, lt=1)
+    linear_start: float = setting(0.5, "Share of the run without the softmax", ge=0, lt=1)
     gaps: float = setting(0.1, "Chance, in training, of an empty memory after a sentence", ge=0, le=1)
 
     @property
@@ -161,7 +162,7 @@ def assemble_memory(s: MemorySettings, codec: Codec) -> Network:
 
 def miscounted(s: TaggerSettings, pairs: Pairs) -> np.ndarray:
     sources = pairs.sources
-    if not hasattr(sources, "ids") or sources.frames is not None:
+    if isinstance(sources, Stored) or sources.frames is not None:
         return sources.lengths != pairs.targets.lengths - 1
     return (
         np.add.reduceat(sources.ids == SEPARATOR, sources.layout.offsets[:-1], dtype=int) + 2 != pairs.targets.lengths
@@ -183,7 +184,7 @@ CLASSIFIER = Recipe(
     variants=[{"pooling": "last"}, {"pooling": "max"}, {"network": "transformer", "pooling": "mean"}],
     data="A column of texts, pictures, video, sound or strokes, and one of labels",
     sources=transformer.TRANSFORMER.sources,
-    abilities=frozenset({"stepwise", "conditioned", "discrete"}),
+    abilities=CHOOSING,
     limits=lambda pairs, most: Limits(most, 0, 2),
     tempering=Tempering(0.02, 1, 0.9),
     adapt=lambda s, pairs, codec: {"batch_tokens": max(512, round(40 * pairs.sizes.mean()))},
@@ -199,8 +200,7 @@ HAN = replace(
     data="A column of documents, best with a sentence on each line, and one of labels",
     sources=("text",),
 )
-TAGGER = replace(
-    HAN,
+TAGGER = Recipe(
     name="tagger",
     summary="One label for each word or frame. With live=true it streams.",
     settings=TaggerSettings,
@@ -214,12 +214,11 @@ TAGGER = replace(
     unfit=miscounted,
     misfit="another number of tags than of words or frames. Give one for each; for video, --set frame_rate may help.",
     strict=True,
-    adapt=lambda *_: {},
+    abilities=CHOOSING,
     limits=lambda pairs, most: Limits(most, 1, 1),
     tempering=Tempering(0.2, 0.7, 0.7),
 )
-MEMORY_NETWORK = replace(
-    HAN,
+MEMORY_NETWORK = Recipe(
     name="memory-network",
     summary="Answers a question about a document, by several hops of attention over its sentences.",
     settings=MemorySettings,
@@ -230,5 +229,6 @@ MEMORY_NETWORK = replace(
     data="bAbI files, or JSON Lines of context, question and answer. An answer is one label",
     shape="questions",
     tempering=Tempering(0.02, 1, 0.27, 0.5),
-    adapt=lambda *_: {},
+    abilities=CHOOSING,
+    limits=CLASSIFIER.limits,
 )

@@ -48,7 +48,6 @@ PIXEL_RNN = Recipe(
     settings=PixelSettings,
     assemble=assemble,
     sizes=ladder((64, 1, 1), (64, 1, 2), (96, 1, 2), (128, 1, 2), (256, 1, 3), (512, 1, 3)),
-    complete=lambda s: {},
     weights=lambda s: (8 * s.width**2, (8 * s.decoder_layers + 2) * s.width**2),
     data="Pictures in a folder, an IDX file or a column of paths, and perhaps their labels",
     sources=("text", "nothing"),

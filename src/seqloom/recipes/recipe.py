@@ -54,8 +54,8 @@ class Recipe:
     settings: type[Methods]
     assemble: Callable[[Any, Codec], Network]
     sizes: list[dict[str, Any]]  # from smallest to largest; the data and the budget pick one
-    complete: Callable[[Any], dict[str, Any]]  # the defaults that follow from a size and the other settings
     weights: Callable[[Any], tuple[int, int]]  # how many a source token and a target token pass through
+    complete: Callable[[Any], dict[str, Any]] = lambda s: {}  # defaults that follow from a size and other settings
     variants: list[dict[str, Any]] = field(default_factory=list)  # settings that take other paths through the parts
     data: str = "Text to text: one or more source columns and a target"  # the shape of data that it learns from
     sources: tuple[str, ...] = ("text",)  # the kinds of source that it takes; "nothing" is none at all

@@ -39,7 +39,6 @@ NTM = Recipe(
     settings=TuringSettings,
     assemble=assemble,
     sizes=[{"width": width} for width in (48, 64, 96, 128, 256)],
-    complete=lambda s: {},
     weights=lambda s: (10 * s.width**2, 12 * s.width**2),
     variants=[
         {"controller": "feed-forward", "slots": 16},

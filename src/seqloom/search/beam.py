@@ -1,5 +1,7 @@
 """Beam search. Greedy search is a beam of one."""
 
+from typing import Any
+
 import numpy as np
 
 from seqloom.kernels.cpu.target import compiled
@@ -18,16 +20,16 @@ def _advance(
     places: np.ndarray,
     limits: np.ndarray,
     end: int,
-) -> tuple[np.ndarray, ...]:
-    """Each source's best continuations, as many as it has places: their parents, owners, scores and prefixes,
-    and whether each goes on.
+) -> tuple[Any, ...]:
+    """Each source's best continuations, as many as it has places: their parents, tokens, owners, scores and prefixes,
+    whether each goes on, and how many do not.
 
     A hypothesis's candidates come best first, so this is a merge: take the best of their heads, again and again.
     """
     most, length = min(log_probs.size, places.sum()), prefixes.shape[1]
     parents, sources, totals = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float64)
-    longer, staying = np.empty((most, length + 1), np.int64), np.empty(most, np.bool_)
-    heads, count, first = np.zeros(len(owners), np.int64), 0, 0
+    longer, tokens, staying = np.empty((most, length + 1), np.int64), np.empty(most, np.int64), np.empty(most, np.bool_)
+    heads, count, first, leaving = np.zeros(len(owners), np.int64), 0, 0, 0
     while first < len(owners):
         source, last = owners[first], first
         while last < len(owners) and owners[last] == source:
@@ -44,10 +46,26 @@ def _advance(
             for t in range(length):
                 longer[count, t] = prefixes[parent, t]
             parents[count], sources[count], totals[count], longer[count, length] = parent, source, total, token
-            staying[count] = token != end and length + 1 < limits[source]
+            tokens[count], staying[count] = token, token != end and length + 1 < limits[source]
+            leaving += not staying[count]
             count += 1
         first = last
-    return parents[:count], sources[:count], totals[:count], longer[:count], staying[:count]
+    return parents[:count], tokens[:count], sources[:count], totals[:count], longer[:count], staying[:count], leaving
+
+
+@compiled
+def _give_up(staying: np.ndarray, owners: np.ndarray, scores: np.ndarray, divisors: np.ndarray, best: np.ndarray) -> int:
+    """Stop the sources whose live hypotheses cannot overtake their `best`, and count all that do not stay.
+
+    Scores only fall, so the most that a prefix can reach is its score now over the longest length's divisor.
+    """
+    hopeful, leaving = np.zeros(len(best), np.bool_), 0
+    for h, source in enumerate(owners):
+        hopeful[source] |= staying[h] and scores[h] / divisors[source] > best[source]
+    for h, source in enumerate(owners):
+        staying[h] &= hopeful[source]
+        leaving += not staying[h]
+    return leaving
 
 
 class Coverage:
@@ -83,24 +101,21 @@ class Beam(Books):
         self.width, self.only_best, self.coverage = width, only_best, coverage
         self.places = np.full(len(limits), width)  # [B]: results still to find
         self.best = np.full(len(limits), -np.inf)  # [B]: the best finished ranking score
+        self.divisors = limits ** float(penalty)
 
     def choose(self, distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
         log_probs, ids = self.constraints.apply(distribution, self.owners, self.prefixes).top(self.width)
-        parents, self.owners, self.scores, self.prefixes, staying = _advance(
+        parents, tokens, self.owners, self.scores, self.prefixes, staying, leaving = _advance(
             log_probs, ids, self.owners, self.scores, self.prefixes, self.places, self.limits, self.end
         )
         if self.coverage:
             self.coverage.totals = (self.coverage.totals + distribution.attention())[parents]
-        if not staying.all():
+        if leaving:
             self.record(~staying)
-        elif self.best.max() == -np.inf:
-            return parents, self.prefixes[:, -1].copy()
-        if self.only_best:
-            # Scores only fall, so the most that a prefix can reach is its score now over the longest length.
-            reach = self.scores / self.limits[self.owners] ** self.penalty
-            hopeful = np.zeros(len(self.limits), bool)
-            hopeful[self.owners[staying & (reach > self.best[self.owners])]] = True
-            staying &= hopeful[self.owners]
+        if self.only_best and self.width > 1:
+            leaving = _give_up(staying, self.owners, self.scores, self.divisors, self.best)
+        if not leaving:
+            return parents, tokens
         if self.coverage:
             self.coverage.totals = self.coverage.totals[staying]
         return self.keep(parents, staying)

@@ -11,6 +11,7 @@ from seqloom.kernels.cpu.simd import (
     largest,
     load,
     maximum,
+    prefetch,
     row_totals,
     scratch,
     splat,
@@ -30,7 +31,12 @@ def _rounded(count: int) -> int:
 @inlined
 def _softmax(scores: Array, row: int, visible: int, count: int) -> None:
     """Softmax over a row's first `visible` entries, and zeros from there to `count`."""
-    if count <= 2 * LANES:  # most sentences: the loops below would cost more than their work
+    if count <= LANES:  # most sentences take this or the next: the loops below would cost more than their work
+        low = keep_first(load(scores, (row, 0)), visible, -np.inf)
+        low = keep_first(exp(low - largest(low)), visible, 0)
+        store(scores, (row, 0), low * (np.float32(1) / total(low)))
+        return
+    if count <= 2 * LANES:
         low = keep_first(load(scores, (row, 0)), visible, -np.inf)
         high = keep_first(load(scores, (row, LANES)), visible - LANES, -np.inf)
         peak = largest(maximum(low, high))
@@ -192,7 +198,7 @@ def attend_one(
     result, scale = scratch(1, width, np.float32), 1 / np.sqrt(size)
     partial.fill(0)
     for h in range(len(counts)):
-        count = counts[h]
+        count, following = counts[h], min(h + 1, len(counts) - 1)
         for block in range(0, count, LANES):
             for i in range(0, min(LANES, count - block), 4):
                 r0, r1, r2, r3 = _four(rows, h, block + i, count)
@@ -201,6 +207,8 @@ def attend_one(
                     for vector in range(len(vectors)):
                         j = head * size + vector * LANES
                         query = load(queries, (h, j))
+                        for row in (r0, r1, r2, r3):
+                            prefetch(pairs, row * pairs.shape[1] + values_at + j)
                         s0 += query * load(pairs, (r0, keys_at + j))
                         s1 += query * load(pairs, (r1, keys_at + j))
                         s2 += query * load(pairs, (r2, keys_at + j))
@@ -217,6 +225,7 @@ def attend_one(
             store(result, (0, j), splat(0))
         for i in range(0, count, 4):
             r0, r1, r2, r3 = _four(rows, h, i, count)
+            coming = _four(rows, following, min(i, counts[following] - 1), counts[following])
             for head in range(heads):
                 at = head * weights.shape[1] + i
                 w0, w1 = element(weights, at), element(weights, at + 1)
@@ -224,6 +233,8 @@ def attend_one(
                 for vector in range(len(vectors)):
                     j = head * size + vector * LANES
                     column = values_at + j
+                    for row in coming:
+                        prefetch(pairs, row * pairs.shape[1] + keys_at + j)
                     sums = load(result, (0, j)) + load(pairs, (r0, column)) * w0 + load(pairs, (r1, column)) * w1
                     store(result, (0, j), sums + load(pairs, (r2, column)) * w2 + load(pairs, (r3, column)) * w3)
         for j in range(0, width, LANES):

@@ -12,12 +12,15 @@ from seqloom.kernels.cpu.simd import (
     LANES,
     PANEL,
     accumulate,
+    carve,
+    hold,
     element,
     largest,
     load,
     load_panel,
     maximum,
     minimum,
+    prefetch,
     scratch,
     splat,
     store,
@@ -27,12 +30,12 @@ from seqloom.kernels.cpu.simd import (
 from seqloom.kernels.cpu.target import compiled, helper, inlined
 
 TILE = 6  # rows whose sums stay in registers together
-BLOCK = 8 * TILE  # rows that stay in the cache while the panels pass by
+BLOCK = 16 * TILE  # rows that stay in the cache while the panels pass by
 EPSILON = 1e-5
 
 
 @helper
-def _normalise(x: Array, start: int, count: int, norm: Array, out: Array) -> None:
+def normalise(x: Array, start: int, count: int, norm: Array, out: Array) -> None:
     """Layer normalisation of `count` rows from `start`. `norm` holds the gains, then the shifts."""
     width, share = x.shape[1], np.float32(1 / x.shape[1])
     for i in range(count):
@@ -78,7 +81,9 @@ def _multiply(rows: Array, first: int, count: int, panels: Array, panel: int, su
             store(sums, (i, 0), s0)
         return
     s0 = s1 = s2 = s3 = s4 = s5 = zero_panel(panels)
+    ahead = ((panel + 1) * PANEL + first // TILE * LANES) * depth  # each tile fetches a part of the next panel
     for k in range(depth):
+        prefetch(panels, ahead + k * LANES)
         weights, at = load_panel(panels, (panel, k, 0)), first * depth + k
         s0 = accumulate(s0, element(rows, at), weights)
         s1 = accumulate(s1, element(rows, at + depth), weights)
@@ -134,14 +139,17 @@ def _apply_panels(
 def project(x: Array, panels: Array, columns: Array, norm: Array, floor: float, residual: Array, out: Array) -> None:
     """out = max(norm(x) @ weights + bias, floor) + residual. An empty `norm` or `residual` is left out."""
     width, quantised = x.shape[1], panels.shape[1] != x.shape[1]
-    rows, sums = scratch(BLOCK, panels.shape[1], panels.dtype), scratch(TILE, PANEL, panels.dtype)
-    normed, ranges = scratch(BLOCK if quantised else 0, width, np.float32), scratch(BLOCK, 2, np.float32)
-    floats, row_bytes = normed if quantised else rows.view(np.float32), rows.view(np.uint8)
-    spare = scratch(1, PANEL, np.float32)
+    most = min(BLOCK, -(-len(x) // TILE) * TILE)
+    room = scratch(1, (2 * width + 2) * most + (TILE + 1) * PANEL, np.float32)  # one allocation: a lone row feels five
+    sums, spare = carve(room, 0, TILE, PANEL, panels.dtype), carve(room, TILE * PANEL, 1, PANEL, np.float32)
+    at = (TILE + 1) * PANEL
+    rows, row_bytes = carve(room, at, most, panels.shape[1], panels.dtype), carve(room, at, most, width, np.uint8)
+    floats = carve(room, at + quantised * most * width, most, width, np.float32)
+    ranges = carve(room, at + 2 * most * width, most, 2, np.float32)
     for start in range(0, len(x), BLOCK):
         count = min(BLOCK, len(x) - start)
         if len(norm):
-            _normalise(x, start, count, norm, floats)
+            normalise(x, start, count, norm, floats)
         if quantised:
             _quantise(floats if len(norm) else x, 0 if len(norm) else start, count, row_bytes, ranges)
         else:
@@ -153,3 +161,4 @@ def project(x: Array, panels: Array, columns: Array, norm: Array, floor: float, 
             for j in range(rows.shape[1]):
                 rows[i, j] = 0
         _apply_panels(rows, ranges, count, panels, columns, floor, residual, out, start, sums, spare)
+    hold(room)

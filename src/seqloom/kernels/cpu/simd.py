@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -103,6 +103,23 @@ def element(_: Any, array: Any, offset: Any) -> Any:
         return builder.load(builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]))
 
     return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start bringing array.flat[offset] into the second-level cache. It may lie beyond the array."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        place = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(place, cgutils.voidptr_t), I32(0), I32(2), I32(1))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def pointer(_: Any, address: Any) -> Any:
+    """For `numba.carray`."""
+    return types.voidptr(address), lambda context, builder, _, args: builder.inttoptr(args[0], cgutils.voidptr_t)
 
 
 @intrinsic
@@ -289,6 +306,18 @@ def scratch(rows: int, columns: int, dtype: Any) -> Any:
     flat = np.empty(rows * columns + LANES, dtype)
     skip = np.intp(flat.ctypes.data) // -4 % LANES
     return flat[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@inner
+def carve(room: Any, start: int, rows: int, columns: int, dtype: Any) -> Any:
+    """An array in the memory of `room`, from its flat index `start`. `hold` the room until its last use."""
+    return carray(pointer(np.intp(room.ctypes.data) + 4 * start), (rows, columns), dtype)
+
+
+@intrinsic
+def hold(_: Any, array: Any) -> Any:
+    """Numba frees an array after its name's last use. This is such a use."""
+    return types.void(array), lambda *_: None
 
 
 @inlined

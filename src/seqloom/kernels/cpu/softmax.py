@@ -86,8 +86,9 @@ def _best_of_row(logits: Array, i: int, first: int, lanes: Array, scores: Array,
 
 
 @compiled
-def top_k(x: Array, panels: Array, columns: Array, size: int, first: int, scores: Array, ids: Array) -> None:
-    """The best log-probabilities of softmax(x @ weights) among ids `first` to `size`, in falling order."""
+def top_k(x: Array, panels: Array, columns: Array, size: int, first: int, k: int) -> tuple[Array, Array]:
+    """The `k` best log-probabilities of softmax(x @ weights) among ids `first` to `size`, falling, and their ids."""
+    scores, ids = np.empty((len(x), k), np.float32), np.empty((len(x), k), np.int64)
     width = -(-size // LANES) * LANES
     logits, lanes = scratch(min(ROWS_AT_ONCE, len(x)), width, np.float32), scratch(1, LANES, np.float32)
     for start in range(0, len(x), ROWS_AT_ONCE):
@@ -97,6 +98,7 @@ def top_k(x: Array, panels: Array, columns: Array, size: int, first: int, scores
             for j in range(size, width):
                 logits[i, j] = -np.inf
             _best_of_row(logits, i, first, lanes, scores, ids, start + i)
+    return scores, ids
 
 
 @compiled

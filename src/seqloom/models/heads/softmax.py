@@ -40,7 +40,10 @@ class SoftmaxHead(Head, Packable):
         return softmax.cross_entropy(decoded.features, self.embedding.table, self.size, labels, weights, smoothing)
 
     def top(self, decoded: Decoded, k: int) -> tuple[np.ndarray, np.ndarray]:
-        return softmax.top_k(decoded.features, self._weight(), min(k, self.size - END), END)
+        return self.best(decoded.features, k)
+
+    def best(self, features: Tensor | np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return softmax.top_k(features, self._weight(), min(k, self.size - END), END)
 
     def guesses(self, features: Tensor) -> np.ndarray:
         """[N]: the best tokens, roughly and quickly, from a head that is still learning."""
