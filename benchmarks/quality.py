@@ -75,7 +75,7 @@ def main() -> None:
     options = parser.parse_args()
     if strange := set(options.tasks) - set(known):
         parser.error(f"no task {min(strange)!r}; choose from {', '.join(known)}")
-    scale = options.scale or (1 if ask_hardware("training_precision(cpu)") == "bfloat16" else 3)
+    scale = options.scale or (1 if ask_hardware("float_precision(cpu)") == "bfloat16" else 3)
     rows = [run(name, known[name], scale) for name in options.tasks or known]
     print(f"\n{machine()}. Budgets multiplied by {scale:g}.")
     print_table(["Task", "`--minutes`", "Seconds", "Peak MB", "Test scores, beam 5", "Target"], rows)

@@ -24,6 +24,7 @@ from seqloom.training.budget import Budget
 from seqloom.training.checkpoint import RunState, Saver
 from seqloom.training.display import Display
 from seqloom.training.methods import Methods
+from seqloom.training.team import Team
 from seqloom.training.trainer import Trainer
 from seqloom.training.validation import Validator
 
@@ -39,10 +40,14 @@ class Request:
     given: dict[str, Any]  # settings
     budget: Budget
     seed: int | None
-    device: torch.device
+    team: Team
     threads: int
     display: Display
     started: float  # when the budget began, on `time.monotonic`
+
+    @property
+    def device(self) -> torch.device:
+        return self.team.device
 
 
 def new_run(request: Request, material: Material, init: Saved | None, workers: Workers) -> Trainer:
@@ -61,8 +66,8 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
     pairs = encoded.pairs
     given = recipe.adapt(early, pairs, codec) | given
 
-    precision = training_precision(device) if early.precision == "auto" else early.precision
-    speed = nominal_speed(device, precision, request.threads)
+    precision = training_precision(device, early.precision, coarse=codec.plain and recipe.coarse)
+    speed = nominal_speed(device, precision, request.threads) * request.team.size**0.9
     work = Workload.of(recipe, pairs, codec, speed)
     budget = request.budget or choose_budget(work)
     settled = {"precision": precision, "subwords": len(codec.subwords.processor) if codec.subwords else 0}
@@ -86,7 +91,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
     )
     files, identity = describe(manifest, codec)
     most_parts = max(1, min(settings.batch_tokens, work.tokens) // SMALLEST_PART)
-    state = RunState(asdict(budget), parts=min(worker_count(device, request.threads), most_parts))
+    state = RunState(asdict(budget), parts=min(worker_count(device, request.threads) * request.team.size, most_parts))
     if init:
         request.display.note(f"Starting from the weights of {init.path}.")
     _announce(request, codec, settings, network, budget)
@@ -140,9 +145,8 @@ def _trainer(
     validator = Validator(material.dev, codec, limits, settings.selection)
     objective = settings.make_objective(codec, limits, encoded.examples).to(request.device)
     request.started += encoded.seconds
-    return Trainer(
-        network.to(request.device), objective, encoded.pairs, validator, settings, seed, state, saver, request.display
-    )
+    network, display = network.to(request.device), request.display
+    return Trainer(network, objective, encoded.pairs, validator, settings, seed, state, saver, display, request.team)
 
 
 def _report_unfit(unfit: np.ndarray, encoded: Encoded, material: Material, request: Request) -> None:
@@ -176,4 +180,6 @@ def _announce(request: Request, codec: Codec, settings: Methods, network: Networ
     place = (
         f"{request.threads} CPU thread{'s' * (request.threads > 1)}" if request.device.type == "cpu" else request.device
     )
-    note(f"Budget: {budget}{origin}, on {place}.")
+    note(
+        f"Budget: {budget}{origin}, on {place}{f' in each of {request.team.size} processes' * (request.team.size > 1)}."
+    )

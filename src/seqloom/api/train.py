@@ -3,6 +3,7 @@
 import time
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from seqloom.storage.folder import Saved, read_manifest
 from seqloom.storage.writer import check_destination, locked
 from seqloom.training.budget import Budget
 from seqloom.training.display import Display, duration
+from seqloom.training.team import Team
 
 
 def train(
@@ -55,7 +57,13 @@ def train(
     is saved before KeyboardInterrupt is raised.
     """
     started = time.monotonic() if started is None else started
-    folder, budget, display = Path(out), Budget(steps, minutes), Display(quiet)
+    team, threads = Team.join(choose_device(device)), choose_threads(threads)
+    folder, budget, display, device = (
+        Path(out),
+        Budget(steps, minutes),
+        Display(quiet or not team.leads),
+        str(team.device),
+    )
     if resume and overwrite:
         raise SeqloomError("--resume trains the model in --out on and --overwrite replaces it. Give only one.")
     if seed is not None and not 0 <= seed < 2**63:
@@ -76,7 +84,6 @@ def train(
     values = (_read_config(Path(config)) if config else {}) | dict(settings or {})
     if asked:
         parse_settings(asked, values)  # a slip shows before the data is read
-    hardware = choose_device(device), choose_threads(threads)
     tutor = None if teacher is None else load(teacher, device=device, threads=threads)
 
     reading = reading_for(asked, values, Reading(column_list(source), target, header, encoding), earlier)
@@ -87,10 +94,10 @@ def train(
         material, width = material.distilled(tutor, display), tutor.settings["width"]
         if not earlier and tutor.recipe == chosen.starts_from and given.get("width", width) == width:
             earlier = Saved.open(tutor.path)
-    request = Request(folder, chosen, given, budget, seed, *hardware, display, started)
-    with Workers(*hardware) as workers:
+    request = Request(folder, chosen, given, budget, seed, team, threads, display, started)
+    with Workers(team.device, threads) as workers:
         trainer = None if resume else new_run(request, material, earlier, workers)  # it may refuse: no folder yet
-        with locked(folder):
+        with locked(folder) if team.leads else nullcontext():
             if trainer is None:
                 trainer = resumed_run(request, material, Saved.open(folder), workers)
             else:
@@ -99,9 +106,10 @@ def train(
     if not finished:
         display.note(f"Interrupted at step {trainer.state.step:,}. {folder} is usable; add --resume to train on.")
         raise KeyboardInterrupt
-    best = next(record for record in reversed(trainer.state.log) if record["best"])
-    scores = ", ".join(f"{name} {value:.2f}" for name, value in best["dev"].items())
-    display.note(f"Saved to {folder} after {duration(trainer.clock.elapsed)}: step {best['step']:,}, dev {scores}.")
+    if team.leads:
+        best = next(record for record in reversed(trainer.state.log) if record["best"])
+        scores = ", ".join(f"{name} {value:.2f}" for name, value in best["dev"].items())
+        display.note(f"Saved to {folder} after {duration(trainer.clock.elapsed)}: step {best['step']:,}, dev {scores}.")
     return load(folder, device=device, threads=threads, match=functions_among(given).get("match"))
 
 

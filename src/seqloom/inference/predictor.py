@@ -49,8 +49,9 @@ class Predictor:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        casting = self.precision == "bfloat16" or torch.is_autocast_enabled(self.device.type)
-        with torch.inference_mode(), autocast(self.device, self.precision) if casting else nullcontext():
+        floats = "bfloat16" if self.precision == "bfloat16" else "float32"
+        casting = floats == "bfloat16" or torch.is_autocast_enabled(self.device.type)
+        with torch.inference_mode(), autocast(self.device, floats) if casting else nullcontext():
             yield
 
     def predict(

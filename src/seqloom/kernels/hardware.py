@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
@@ -21,6 +22,13 @@ ONEDNN_FLOAT32 = "sse4a" in FEATURES and torch.backends.mkldnn.is_available()
 NOTHING = np.empty((0, 0), np.float32)  # stands for an argument that a numba kernel should leave out
 
 _fast_allowed = os.environ.get("SEQLOOM_KERNELS") != "reference"
+
+
+class _Mode(threading.local):
+    int8 = False
+
+
+_mode = _Mode()
 
 
 def is_fast(x: Tensor, *widths: int) -> bool:
@@ -52,8 +60,19 @@ def compute_dtype(x: Tensor) -> torch.dtype:
     return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
 
 
-def autocast(device: torch.device, precision: str) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16", cache_enabled=False)
+@contextmanager
+def autocast(device: torch.device, precision: str) -> Iterator[None]:
+    """Within this block, and this thread, layers that are not packed multiply in this precision."""
+    before, _mode.int8 = _mode.int8, precision == "int8"
+    try:
+        with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16", cache_enabled=False):
+            yield
+    finally:
+        _mode.int8 = before
+
+
+def trains_int8(x: Tensor, *widths: int) -> bool:
+    return _mode.int8 and is_fast(x, *widths)
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -73,7 +92,7 @@ def choose_threads(count: int | None) -> int:
     return count or torch.get_num_threads()
 
 
-def training_precision(device: torch.device) -> Precision:
+def float_precision(device: torch.device) -> Precision:
     """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
@@ -81,14 +100,28 @@ def training_precision(device: torch.device) -> Precision:
     return "bfloat16" if native and torch.backends.mkldnn.is_available() else "float32"
 
 
+def training_precision(device: torch.device, name: str = "auto", coarse: bool = True) -> Precision:
+    """The named precision, or the fastest: int8 if the model can bear `coarse` products and AMX cannot beat it."""
+    if name != "auto":
+        return decoding_precision(device, name)
+    int8 = coarse and decoding_precision(device) == "int8" and "amx-bf16" not in FEATURES
+    return "int8" if int8 else float_precision(device)
+
+
+def float_dtype(device: torch.device, precision: str) -> torch.dtype:
+    """For the products that int8 is too coarse for."""
+    narrow = (float_precision(device) if precision == "int8" else precision) == "bfloat16"
+    return torch.bfloat16 if narrow else torch.float32
+
+
 def decoding_precision(device: torch.device, name: str | None = None) -> Precision:
     """The named precision, or with none the fastest that the device has."""
     if name in (None, "auto"):
         if device.type == "cuda":
-            return training_precision(device)
+            return float_precision(device)
         return "int8" if FAST_INT8 and _fast_allowed else "float32"
     if name == "int8" and device.type != "cpu":
-        raise SeqloomError("int8 runs on the CPU only. Add --device cpu, or use --precision bfloat16.")
+        raise SeqloomError("int8 runs on the CPU only. Add --device cpu, or choose the precision bfloat16.")
     for precision in get_args(Precision):
         if name == precision:
             return precision
@@ -104,9 +137,11 @@ def nominal_speed(device: torch.device, precision: str, threads: int) -> float:
     if device.type == "cuda":
         return 5e12
     core = 200e9 if precision == "bfloat16" else 90e9 if "avx512f" in FEATURES else 55e9
+    if precision == "int8":
+        core = 260e9 if "avx512vnni" in FEATURES else 1.4 * core
     return core * min(threads, 2) * max(1, threads / 2) ** 0.7
 
 
 def row_multiple(device: torch.device, precision: str) -> int:
     """What a training batch's rows should be a multiple of. oneDNN compiles a kernel for each new shape."""
-    return 32 if device.type == "cpu" and (precision == "bfloat16" or ONEDNN_FLOAT32) else 1
+    return 32 if device.type == "cpu" and (precision != "float32" or ONEDNN_FLOAT32) else 1

@@ -1,4 +1,4 @@
-"""Matrix products: for training through PyTorch's libraries, for decoding on packed weights."""
+"""Matrix products: through PyTorch's libraries, or on packed weights for decoding and for training in int8."""
 
 from typing import Any
 
@@ -9,9 +9,13 @@ from torch import Tensor
 
 from seqloom.kernels import hardware
 from seqloom.kernels.cpu.linear import project
-from seqloom.kernels.cpu.simd import LANES, PANEL, WEIGHT_LIMIT
-from seqloom.kernels.hardware import NOTHING, array, compute_dtype, is_fast
+from seqloom.kernels.cpu.packing import quantise_columns, transpose
+from seqloom.kernels.cpu.simd import LANES, PANEL
+from seqloom.kernels.hardware import NOTHING, array, compute_dtype, is_fast, trains_int8
 from seqloom.kernels.tracing import Traced
+
+FEWEST_INT8_ROWS = 64  # for fewer, packing the weights costs more than it saves
+DEEPEST = 2560  # rows of a weight's gradient that share their scales, and whose panel fits the cache
 
 
 def _through_onednn(x: Tensor) -> bool:
@@ -27,28 +31,50 @@ def product(a: Tensor, b: Tensor) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, int8: bool) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return product(x, weight.t())
+        ctx.int8 = int8
+        if int8:
+            return PackedWeight(weight, bias, int8=True).apply(x)
+        return product(x, weight.t()) if bias is None else product(x, weight.t()).add_(bias)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor]:
-        x, weight = ctx.saved_tensors
-        return product(upstream, weight) if ctx.needs_input_grad[0] else None, weight_gradient(upstream, x)
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (wanted, _, biased, _), x_grad = ctx.saved_tensors, ctx.needs_input_grad, None
+        if wanted:
+            x_grad = PackedWeight(weight.t(), int8=True).apply(upstream) if ctx.int8 else product(upstream, weight)
+        return x_grad, weight_gradient(upstream, x, ctx.int8), upstream.sum(0) if biased else None, None
 
 
-def weight_gradient(upstream: Tensor, x: Tensor) -> Tensor:
-    """upstream.T @ x. oneDNN copies a transposed left side, so it gets the narrower of the two there."""
-    if _through_onednn(x) and upstream.shape[1] > x.shape[1]:
+def _transposed(x: Tensor) -> Tensor:
+    return torch.from_numpy(transpose(array(x.contiguous())))
+
+
+def weight_gradient(upstream: Tensor, x: Tensor, int8: bool = False) -> Tensor:
+    """upstream.T @ x. The left side is copied, transposed, so it is the narrower of the two."""
+    flip = upstream.shape[1] > x.shape[1]
+    if int8 and len(x) % LANES == 0:
+        total = None
+        for left, right in zip(
+            *(side.split(DEEPEST) for side in ((x, upstream) if flip else (upstream, x))), strict=True
+        ):
+            total = PackedWeight(right.t(), int8=True).apply(_transposed(left), residual=total)
+        assert total is not None
+        return _transposed(total) if flip else total
+    if _through_onednn(x) and flip:
         return product(x.t(), upstream).t().contiguous()
     return product(upstream.t(), x)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x [N, in] times weight [out, in] transposed, plus bias."""
-    if _through_onednn(x) and compute_dtype(x) == torch.float32:
-        y = _Product.apply(x, weight)
-        return y if bias is None else y + bias
+    """x [N, in] times weight [out, in] transposed, plus bias.
+
+    In int8 training, each side of this product and of its two gradients is rounded to bytes, with a scale for each
+    row or column. That adds noise of a few percent, far less than a batch's own. Weights and sums stay float32.
+    """
+    int8 = x.ndim == 2 and len(x) >= FEWEST_INT8_ROWS and trains_int8(x, *weight.shape)
+    if int8 or (_through_onednn(x) and compute_dtype(x) == torch.float32):
+        return _Product.apply(x, weight, bias, int8)
     return F.linear(x, weight, bias)
 
 
@@ -58,18 +84,18 @@ class PackedWeight:
     def __init__(self, weight: Tensor, bias: Tensor | None = None, *, int8: bool = False) -> None:
         self.size, depth = weight.shape
         self.width = -(-self.size // LANES) * LANES
-        weight = F.pad(weight.detach(), (0, 0, 0, -self.size % PANEL))
-        columns = torch.zeros(3, len(weight))
-        columns[0] = 1
-        if bias is not None:
-            columns[2, : self.size] = bias.detach()
+        weight, spare = weight.detach(), -self.size % (LANES if int8 else PANEL)
+        weight = F.pad(weight, (0, 0, 0, spare)) if spare else weight
         if int8:
-            scale = weight.abs().amax(1).clamp(min=1e-20) / WEIGHT_LIMIT
-            weight = (weight / scale[:, None]).round()
-            columns[0], columns[1] = scale, weight.sum(1) * scale
-            weight, depth = weight.to(torch.int8).contiguous().view(torch.int32), depth // 4
-        self.panels = weight.reshape(-1, PANEL, depth).transpose(1, 2).contiguous().numpy()
-        self.columns = columns.numpy()
+            self.panels, self.columns = quantise_columns(
+                array(weight.t() if weight.t().is_contiguous() else _transposed(weight))
+            )
+        else:
+            self.panels = weight.reshape(-1, PANEL, depth).transpose(1, 2).contiguous().numpy()
+            self.columns = np.zeros((3, len(weight)), np.float32)
+            self.columns[0] = 1
+        if bias is not None:
+            self.columns[2, : self.size] = array(bias)
 
     def apply(
         self, x: Tensor, norm: np.ndarray | None = None, relu: bool = False, residual: Tensor | None = None

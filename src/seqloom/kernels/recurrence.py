@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from seqloom.kernels.cpu.recurrence import GRU, LSTM, RNN, backward_in_time, forward_in_time
-from seqloom.kernels.hardware import NOTHING, array, is_fast
+from seqloom.kernels.hardware import NOTHING, array, is_fast, trains_int8
 from seqloom.kernels.layout import Layout, gather, on
-from seqloom.kernels.linear import PackedWeight, weight_gradient
+from seqloom.kernels.linear import FEWEST_INT8_ROWS, PackedWeight, weight_gradient
 
 GATES = {"rnn": RNN, "gru": GRU, "lstm": LSTM}
 NO_WEIGHT = np.empty((0, 0, 0), np.float32), NOTHING  # panels and columns
@@ -106,7 +106,8 @@ class _Recur(torch.autograd.Function):
     def forward(
         ctx: Any, inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor, schedule: np.ndarray, alive: np.ndarray
     ) -> tuple[Tensor, Tensor, Tensor]:
-        size, packed = hidden.shape[1], PackedWeight(weight)
+        size, ctx.int8 = hidden.shape[1], len(inputs) >= FEWEST_INT8_ROWS and trains_int8(inputs)
+        packed = PackedWeight(weight, int8=ctx.int8)
         hidden, cell = hidden.clone(), cell.clone()
         out, tape = torch.empty(len(inputs), size), torch.empty(len(inputs), 6 * size)
         states = array(hidden), array(cell), array(out), array(tape)
@@ -118,7 +119,7 @@ class _Recur(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor | None, ...]:
         weight, tape = ctx.saved_tensors
-        size, packed = hidden.shape[1], PackedWeight(weight.t())
+        size, packed = hidden.shape[1], PackedWeight(weight.t(), int8=ctx.int8)
         hidden, cell = (grad.clone(memory_format=torch.contiguous_format) for grad in (hidden, cell))
         slopes = gates = torch.empty(len(tape), len(weight), dtype=ctx.dtype)
         states = array(hidden), array(cell), array(gates), array(tape)
@@ -126,4 +127,4 @@ class _Recur(torch.autograd.Function):
         if len(weight) == GRU * size:  # the state's share of the last gate went through the reset
             slopes = gates.clone()
             slopes[:, 2 * size :] *= tape[:, :size]
-        return gates, weight_gradient(slopes, tape[:, 5 * size :].to(ctx.dtype)), hidden, cell, None, None
+        return gates, weight_gradient(slopes, tape[:, 5 * size :].to(ctx.dtype), ctx.int8), hidden, cell, None, None

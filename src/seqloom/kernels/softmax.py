@@ -10,7 +10,7 @@ from torch import Tensor
 from seqloom.kernels.cpu import softmax as cpu
 from seqloom.kernels.cpu.selection import greatest
 from seqloom.kernels.cpu.simd import LANES
-from seqloom.kernels.hardware import array, compute_dtype, is_fast
+from seqloom.kernels.hardware import array, compute_dtype, float_dtype, is_fast, trains_int8
 from seqloom.kernels.linear import PackedWeight, linear, product, weight_gradient
 
 CHUNK = 256  # rows of logits at a time
@@ -31,16 +31,20 @@ class _CrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, table: Tensor, size: int, labels: Tensor, weights: Tensor, smoothing: float
     ) -> Tensor:
-        weight = table[: -(-size // LANES) * LANES].to(x.dtype)
+        weight = table[: -(-size // LANES) * LANES]
+        # int8 would round the gradient's many small values to zero, so it serves only for the logits.
+        packed = PackedWeight(weight, int8=True) if trains_int8(x, x.shape[1]) else None
+        dtype = float_dtype(x.device, "int8") if packed else x.dtype
+        weight, narrow = weight.to(dtype), x.to(dtype)
         x_grad, table_grad, losses = torch.empty_like(x), torch.zeros_like(table), torch.empty(len(x))
         for start in range(0, len(x), CHUNK):
             rows = slice(start, start + CHUNK)
-            logits = product(x[rows], weight.t())
-            cpu.cross_entropy(
-                array(logits), size, array(labels[rows]), array(weights[rows]), smoothing, array(losses[rows])
-            )
-            x_grad[rows] = product(logits, weight)
-            table_grad[: len(weight)] += weight_gradient(logits, x[rows])
+            logits = packed.apply(x[rows]) if packed else product(x[rows], weight.t())
+            grads = logits if logits.dtype == dtype else torch.empty_like(logits, dtype=dtype)
+            given = array(labels[rows]), array(weights[rows]), smoothing
+            cpu.cross_entropy(array(logits), size, *given, array(losses[rows]), array(grads))
+            x_grad[rows] = product(grads, weight)
+            table_grad[: len(weight)] += weight_gradient(grads, narrow[rows])
         ctx.save_for_backward(x_grad, table_grad)
         return losses.sum()
 

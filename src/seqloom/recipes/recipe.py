@@ -70,6 +70,7 @@ class Recipe:
     limits: Callable[[Pairs, int], Limits] = lambda pairs, most: Limits.fit(
         pairs.sources.lengths, pairs.targets.lengths, most
     )
+    coarse: bool = False  # whether it learns text as well with products in int8
     tempering: Tempering | None = None  # by default it follows from the media
 
     def takes(self, kinds: tuple[str, str]) -> bool:

@@ -135,6 +135,7 @@ SEQ2SEQ = Recipe(
     sizes=ladder((64, 1, 1), (96, 1, 1), (128, 1, 1), (192, 1, 1), (256, 1, 1), (384, 2, 2), (512, 3, 3)),
     complete=complete_seq2seq,
     weights=weights,
+    coarse=True,
     abilities=TO_TEXT - {"attends"},
     variants=[
         {"code": "once", "cell": "gru", "shared": True, "encoder_layers": 2},
@@ -150,6 +151,7 @@ ATTENTION_RNN = Recipe(
     sizes=ladder((64, 1, 2), (96, 1, 2), (128, 1, 2), (192, 1, 2), (256, 2, 2), (384, 2, 2), (512, 4, 3)),
     complete=complete_attending,
     weights=weights,
+    coarse=True,
     variants=[
         {"decoder_layers": 1, "match": "dot", "cell": "rnn", "bidirectional": "none", "attention_regulariser": 0.05},
         {"match": "cosine", "attention": "local-monotonic", "window": 2, "cell": "gru", "feed": "sample"},

@@ -75,6 +75,7 @@ TRANSFORMER = Recipe(
     data="Text, a picture, a video, sound or strokes to text. Text may have several source columns",
     sources=("text", "image", "video", "audio", "strokes"),
     adapt=adapt,
+    coarse=True,
     variants=[
         {"norm": "post", "positions": "sinusoidal", "feed": "best", "schedule": "linear", "corruption": 0.02},
         {"objective": "minimum-risk", "reward": "chrf", "samples": 2, "likelihood_weight": 1},

@@ -54,7 +54,9 @@ def _advance(
 
 
 @compiled
-def _give_up(staying: np.ndarray, owners: np.ndarray, scores: np.ndarray, divisors: np.ndarray, best: np.ndarray) -> int:
+def _give_up(
+    staying: np.ndarray, owners: np.ndarray, scores: np.ndarray, divisors: np.ndarray, best: np.ndarray
+) -> int:
     """Stop the sources whose live hypotheses cannot overtake their `best`, and count all that do not stay.
 
     Scores only fall, so the most that a prefix can reach is its score now over the longest length's divisor.

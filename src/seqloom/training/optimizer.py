@@ -9,6 +9,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
+from seqloom.kernels.hardware import float_dtype
 from seqloom.kernels.workers import Workers
 
 MOMENTUM, BETAS, EPSILON = 0.95, (0.9, 0.98), 1e-9
@@ -95,7 +96,7 @@ class Optimizer:
         for name, weight in weights.items():
             kind = name if name.endswith(".table") else weight.shape if weight.ndim == 2 else "vectors"
             kinds[kind][name] = weight
-        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+        dtype = float_dtype(next(iter(weights.values())).device, precision)
         self.groups = [
             Muon(group, dtype) if muon and isinstance(kind, torch.Size) else Adam(group)
             for kind, group in kinds.items()

@@ -56,7 +56,7 @@ class Settings(BaseModel):
     decay_share: float = setting(0.7, "Share of the budget over which the rate falls to zero", gt=0, le=1)
     weight_decay: float = setting(0.15, "Decay of the matrices, times the rate, at each step", ge=0)
     clip_norm: float = setting(1.0, "The longest gradient; longer ones are shortened", gt=0)
-    precision: Literal["auto", "float32", "bfloat16"] = setting("auto", "Of the products in training")
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = setting("auto", "Of the products in training")
     metric: Literal[
         "auto",
         "bleu",

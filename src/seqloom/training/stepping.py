@@ -12,6 +12,7 @@ from seqloom.kernels.hardware import autocast
 from seqloom.kernels.workers import Workers
 from seqloom.models.network import Network
 from seqloom.training.objectives.likelihood import Objective
+from seqloom.training.team import Team
 
 
 def learning(network: Network, objective: Objective) -> dict[str, Tensor]:
@@ -27,21 +28,28 @@ def gradients(
     seed: tuple[int, ...],
     precision: str,
     workers: Workers,
+    team: Team | None = None,
 ) -> tuple[dict[str, Tensor], float, int]:
-    """The gradient of the summed loss of all `parts`, that loss, and the count that it is summed over."""
+    """The gradient of the summed loss of all `parts`, that loss, and the count that it is summed over.
+
+    In a `team`, the sums include the other members' parts. The batch is dealt out to them like cards.
+    """
     names, parameters = zip(*learning(network, objective).items(), strict=True)
+    team = team or Team(network.device)
 
     def run(index: int) -> tuple[Sequence[Tensor], Tensor, int]:
-        with noise.seeded(*seed, index), torch.enable_grad():
+        with noise.seeded(*seed, team.rank + team.size * index), torch.enable_grad():
             with autocast(parameters[0].device, precision):
                 loss, count = objective(network, parts[index], progress)
             return torch.autograd.grad(loss, parameters), loss.detach(), count
 
-    grads, losses, counts = zip(*workers.map(run, range(len(parts))), strict=True)
-    total = [grad.to_dense() for grad in grads[0]]
-    for others in grads[1:]:
+    results = workers.map(run, range(len(parts)))
+    total = [grad.to_dense() for grad in results[0][0]] if results else [*map(torch.zeros_like, parameters)]
+    for others, _, _ in results[1:]:
         torch._foreach_add_(total, others)
-    return dict(zip(names, total, strict=True)), float(sum(losses)), sum(counts)
+    team.add_up(total)
+    loss, count = team.total(float(sum(each[1] for each in results)), sum(each[2] for each in results))
+    return dict(zip(names, total, strict=True)), loss, int(count)
 
 
 def average(grads: dict[str, Tensor], count: int, clip: float) -> bool:

@@ -19,6 +19,7 @@ from seqloom.training.objectives.likelihood import Objective
 from seqloom.training.optimizer import Optimizer
 from seqloom.training.settings import Settings
 from seqloom.training.stepping import average, gradients, learning
+from seqloom.training.team import Team
 from seqloom.training.validation import Validator
 
 MOST_BAD_STEPS = 10  # in a row, with a loss or gradient that is not finite
@@ -50,9 +51,11 @@ class Trainer:
         state: RunState,
         saver: Saver,
         display: Display,
+        team: Team,
     ) -> None:
         self.network, self.objective, self.pairs, self.validator = network.train(), objective, pairs, validator
         self.settings, self.seed, self.state, self.saver, self.display = settings, seed, state, saver, display
+        self.team = team
         weights = {name: tensor.detach() for name, tensor in learning(network, objective).items()}
         self.optimizer = Optimizer(weights, settings.optimizer == "muon", settings.weight_decay, settings.precision)
         self.shuffler = Shuffler(pairs.sizes, settings.batch_tokens, seed)
@@ -69,25 +72,37 @@ class Trainer:
         state = self.state
         self.clock = clock = Clock(Budget(**state.budget), started, state.seconds, state.progress)
         clock.reserve = EXIT_SECONDS
+        team, stopping = self.team, 0.0
+        team.check_agreement(f"{self.saver.identity} {state.step} {state.parts}")
         with stop_requests() as stop, self.display:
-            self.validator.warm_up(self.network, workers)
-            while clock.progress < 1 and not (stop.is_set() and state.step):  # one step at least, to leave a model
+            if team.leads:
+                self.validator.warm_up(self.network, workers)
+            while clock.progress < 1 and not stopping:
                 before = clock.progress
                 self._step(workers)
-                if clock.progress >= 1 or self._validation_due(before):
-                    self._validate(workers)
-                elif not self._saved_at or time.monotonic() - self._saved_at > SAVE_EVERY:
-                    self._save(self.network.weights() if state.merit is None else self.best)
-            if clock.progress < 1 and self._tally.steps:
+                if team.leads:
+                    self._keep(before, workers)
+                clock.progress, stopping = team.total(clock.progress * team.leads, stop.is_set())
+            if team.leads and clock.progress < 1 and self._tally.steps:
                 self._validate(workers, interrupted=True)
+        team.total(0)  # the others wait here until the model is saved
         return clock.progress >= 1
+
+    def _keep(self, before: float, workers: Workers) -> None:
+        if self.clock.progress >= 1 or self._validation_due(before):
+            self._validate(workers)
+        elif not self._saved_at or time.monotonic() - self._saved_at > SAVE_EVERY:
+            self._save(self.network.weights() if self.state.merit is None else self.best)
 
     def _step(self, workers: Workers) -> None:
         began, state, settings, device = time.monotonic(), self.state, self.settings, self.network.device
         multiple = row_multiple(device, settings.precision)
-        parts = [self.pairs.take(part).batch(device, multiple) for part in self.shuffler.next(state.parts)]
+        own = self.shuffler.next(state.parts)[self.team.rank :: self.team.size]
+        parts = [self.pairs.take(part).batch(device, multiple) for part in own]
         progress, seed = self.clock.progress, (self.seed, state.step)
-        grads, loss, count = gradients(self.network, self.objective, parts, progress, seed, settings.precision, workers)
+        grads, loss, count = gradients(
+            self.network, self.objective, parts, progress, seed, settings.precision, workers, self.team
+        )
         if math.isfinite(loss) and average(grads, count, settings.clip_norm):
             rate = settings.learning_rate * rate_factor(
                 state.step, progress, settings.warmup_steps, settings.decay_share

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 
 from seqloom.errors import SeqloomError, require
-from seqloom.kernels.hardware import autocast, training_precision
+from seqloom.kernels.hardware import autocast, float_precision
 from seqloom.kernels.linear import linear
 
 FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]
@@ -60,7 +60,7 @@ class Backbone:
         transformers, folder = require("transformers", PURPOSE), _folder(name)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.precision = training_precision(CPU)
+        self.precision = float_precision(CPU)
         settings = folder / "preprocessor_config.json"
         try:
             model = transformers.AutoModel.from_pretrained(

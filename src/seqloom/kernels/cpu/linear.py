@@ -13,8 +13,8 @@ from seqloom.kernels.cpu.simd import (
     PANEL,
     accumulate,
     carve,
-    hold,
     element,
+    hold,
     largest,
     load,
     load_panel,
@@ -56,13 +56,17 @@ def normalise(x: Array, start: int, count: int, norm: Array, out: Array) -> None
 
 @helper
 def _quantise(x: Array, start: int, count: int, out: Array, ranges: Array) -> None:
-    """Rows as bytes, x = step * byte + low. Each row has its own range, so its batch-mates change nothing."""
+    """Rows as bytes, x = step * byte + low. Each row has its own range, so its batch-mates change nothing.
+
+    Zero is exact: a gradient is mostly near it, and a rounding error that all its values shared would add up.
+    """
     for i in range(count):
-        lows = highs = load(x, (start + i, 0))
-        for j in range(LANES, x.shape[1], LANES):
+        lows = highs = splat(0)
+        for j in range(0, x.shape[1], LANES):
             lows, highs = minimum(lows, load(x, (start + i, j))), maximum(highs, load(x, (start + i, j)))
-        low = -largest(0 - lows)
-        ranges[i, 0], ranges[i, 1] = (largest(highs) - low) * np.float32(1 / 255) + np.float32(1e-20), low
+        depth = largest(0 - lows)
+        step = (largest(highs) + depth) * np.float32(1 / 254) + np.float32(1e-15)
+        ranges[i, 0], ranges[i, 1] = step, -np.ceil(depth / step) * step
     for i in range(count):
         gain, low = np.float32(1) / ranges[i, 0], ranges[i, 1]
         for j in range(0, x.shape[1], LANES):

@@ -23,6 +23,7 @@ from seqloom.kernels.cpu.target import FEATURES, inlined, inner
 LANES = 16
 # Six rows of this many sums, and one row of weights, fill the vector registers.
 PANEL = 64 if "avx512f" in FEATURES else 16
+ROUNDER = 1.5 * 2**23  # floats of this size are whole numbers
 
 F32, I8, I16, I32 = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32)
 
@@ -111,7 +112,15 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         place = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(place, cgutils.voidptr_t), I32(0), I32(2), I32(1))
+        _call(
+            builder,
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            builder.bitcast(place, cgutils.voidptr_t),
+            I32(0),
+            I32(2),
+            I32(1),
+        )
 
     return types.void(array, types.intp), emit
 
@@ -228,6 +237,20 @@ def keep_first(_: Any, vector: Any, count: Any, fill: Any) -> Any:
         return builder.select(kept, args[0], _floats(context, builder, args[2], fill, LANES))
 
     return FLOATS(FLOATS, count, fill), emit
+
+
+@intrinsic
+def low_bytes(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """In each lane, the lowest byte of each of four floats. For x + ROUNDER, that byte is x, rounded."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        joined = _constant(I32, [0] * LANES)
+        for place, vector in enumerate(args):
+            byte = builder.and_(builder.bitcast(vector, joined.type), _constant(I32, [255] * LANES))
+            joined = builder.or_(joined, builder.shl(byte, _constant(I32, [8 * place] * LANES)))
+        return joined
+
+    return Vector(types.int32, LANES)(FLOATS, FLOATS, FLOATS, FLOATS), emit
 
 
 @intrinsic

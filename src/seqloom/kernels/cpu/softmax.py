@@ -24,8 +24,10 @@ ROWS_AT_ONCE = 24  # their logits should still be in the cache when they are rea
 
 
 @compiled
-def cross_entropy(logits: Array, size: int, labels: Array, weights: Array, smoothing: float, losses: Array) -> None:
-    """Write each row's smoothed and weighted loss, and replace its logits by their gradient.
+def cross_entropy(
+    logits: Array, size: int, labels: Array, weights: Array, smoothing: float, losses: Array, grads: Array
+) -> None:
+    """Write each row's smoothed and weighted loss, and its logits' gradient, which may replace them.
 
     The first `size` columns are real; the rest only round the width up to whole vectors.
     """
@@ -49,7 +51,7 @@ def cross_entropy(logits: Array, size: int, labels: Array, weights: Array, smoot
         row[0, label] -= (1 - smoothing) * mass
         for j in range(0, width, LANES):
             gradient = load(row, (0, j)) * (weight / mass) - weight * smoothing / size
-            store(logits, (i, j), keep_first(gradient, size - j, 0))
+            store(grads, (i, j), keep_first(gradient, size - j, 0))
 
 
 @helper
