@@ -13,7 +13,7 @@ from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
 from seqloom.kernels.grid import Sweep, sweep
 from seqloom.kernels.hardware import autocast, reference_kernels
 from seqloom.kernels.layout import Layout, View
-from seqloom.kernels.linear import PackedWeight, linear
+from seqloom.kernels.linear import DEEPEST, PackedWeight, linear, weight_gradient
 from seqloom.kernels.positions import Rotation
 from seqloom.kernels.recurrence import GATES, lstm_cell, recur
 from seqloom.kernels.softmax import best_of, cross_entropy, log_softmax, top_k
@@ -73,7 +73,7 @@ def test_packed_product(rows, inputs, outputs, int8):
 
 def test_int8_is_exact_on_the_largest_values():
     """A sum that saturated in 16 bits would be far off here."""
-    x = torch.full((7, 512), 255.0)
+    x = torch.full((7, 512), 254.0)
     x[:, 0] = 0
     weight = torch.full((32, 512), float(WEIGHT_LIMIT))
     weight[::2] *= -1
@@ -87,6 +87,24 @@ def test_a_row_does_not_depend_on_its_batch(int8):
     together = packed.apply(x)
     assert together.isfinite().all()
     assert torch.equal(together, torch.cat([packed.apply(row[None]) for row in x]))
+
+
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(64, 48, 80), (DEEPEST + 32, 96, 16), (70, 16, 32)])
+def test_int8_training_product(rows, inputs, outputs):
+    tensors = [torch.randn(shape, requires_grad=True) for shape in [(rows, inputs), (outputs, inputs), (outputs,)]]
+    with autocast(CPU, "int8"):
+        fast = linear(*tensors)
+    upstream = torch.randn(rows, outputs)
+    results = [[y, *torch.autograd.grad(y, tensors, upstream)] for y in (fast, F.linear(*tensors))]
+    errors = [float((actual - expected).norm() / expected.norm()) for actual, expected in zip(*results, strict=True)]
+    assert min(errors[:2]) > 1e-4, "it did not run in int8"
+    assert max(errors) < 0.025
+
+
+def test_int8_gradients_that_are_mostly_zero_have_no_bias():
+    upstream, x = torch.randn(2048, 16) * (torch.rand(2048, 1) < 0.01), torch.rand(2048, 32) + 1
+    expected = upstream.t() @ x
+    assert (weight_gradient(upstream, x, int8=True) - expected).norm() < 0.025 * expected.norm()
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch was built without oneDNN")

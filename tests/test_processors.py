@@ -17,8 +17,8 @@ TARGETS = {
 }
 SCRIPT = """
 import sys, pytest, torch
-from seqloom.kernels.hardware import decoding_precision, training_precision
-assert (training_precision(torch.device("cpu")), decoding_precision(torch.device("cpu"))) == ("float32", sys.argv[1])
+from seqloom.kernels.hardware import decoding_precision, float_precision
+assert (float_precision(torch.device("cpu")), decoding_precision(torch.device("cpu"))) == ("float32", sys.argv[1])
 sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *sys.argv[2:]]))
 """
 

@@ -108,7 +108,7 @@ class Eole:
             "self_attn_backend": "pytorch",
         }
         ran = self.arena.run(program("eole"), "predict", "-config", configure(self.folder / "predict", settings))
-        return pieces.joined(out), float(re.findall(r"Total prediction time \(s\): ([\d.]+)", ran.output)[-1])
+        return pieces.joined(out), sum(map(float, re.findall(r"(?:0 time|including all) \(s\): ([\d.]+)", ran.output)))
 
 
 class Joey:

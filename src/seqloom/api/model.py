@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import torch
+
 from seqloom.api.artifacts import ArtifactFolder
 from seqloom.api.export import export
 from seqloom.api.inputs import Input, item_of, source_of
@@ -81,10 +83,11 @@ class Model:
         self.device, self.threads = choose_device(device), choose_threads(threads)
         self.precision = decoding_precision(self.device, precision)
         self.path, self.recipe, self.settings = saved.path, saved.manifest.recipe, saved.manifest.settings
-        network, self.abilities = load_network(members, resolve(match))
-        self.network, self.codec = network.to(self.device), saved.codec
-        self._columns, self._paths = saved.manifest.columns, [member.path for member in members]
-        self._predictor = Predictor(self.network, self.codec, Limits(**saved.manifest.limits), self.precision)
+        self.codec, self._columns, self._paths = saved.codec, saved.manifest.columns, [each.path for each in members]
+        with Workers(torch.device("cpu"), 1):  # on a busy machine, threads would wait for each other at every copy
+            network, self.abilities = load_network(members, resolve(match))
+            self.network = network.to(self.device)
+            self._predictor = Predictor(self.network, self.codec, Limits(**saved.manifest.limits), self.precision)
 
     def __repr__(self) -> str:
         size = sum(parameter.numel() for parameter in self.network.parameters())

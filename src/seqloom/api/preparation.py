@@ -3,10 +3,11 @@
 import hashlib
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain, compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,14 @@ from seqloom.api.model import Model, check_shape
 from seqloom.codecs.choice import choose_tokenizers
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.choice import choose_medium
-from seqloom.codecs.media.items import Item, Unreadable, as_item
+from seqloom.codecs.media.items import Item, Unreadable, as_item, digest
 from seqloom.codecs.media.medium import Medium
+from seqloom.codecs.structure import Structure
+from seqloom.codecs.vocabulary import Vocabulary
 from seqloom.data import extraction
 from seqloom.data.batches import Pairs, Sequences
+from seqloom.data.bulk import Bulk
+from seqloom.data.cache import cached_arrays
 from seqloom.data.corpus import Corpus, Data, Example, Reading, list_lines, read_corpus
 from seqloom.data.split import overlap, split_dev
 from seqloom.errors import SeqloomError
@@ -31,13 +36,40 @@ MOST_FAULTS = 50  # that a message lists
 
 class Encoded(NamedTuple):
     pairs: Pairs
-    examples: list[Example]  # behind the pairs
+    examples: Iterable[Example]  # behind the pairs
+    lines: np.ndarray  # and where they stand
     fingerprint: dict[str, str]  # of the media's content
-    seconds: float  # spent on media that the cache did not have
+    seconds: float  # spent on what the cache did not have
 
 
 def _items(examples: Sequence[Example], written: bool) -> list[Item]:
     return [as_item(example.targets[0] if written else example.source[0]) for example in examples]
+
+
+def _digest(examples: list[Example]) -> str:
+    running = hashlib.sha256()
+    for example in examples:
+        running.update(json.dumps(example[:2]).encode())
+    return f"{len(examples):,} examples, checksum {running.hexdigest()[:16]}"
+
+
+def _one_target_each(examples: list[Example]) -> list[Example]:
+    return [e if len(e.targets) == 1 else e._replace(targets=(target,)) for e in examples for target in e.targets]
+
+
+def _tokenise(codec: Codec, examples: list[Example], longest: int) -> list[np.ndarray]:
+    """The examples' lines, and whether each fits; then for each side of text, the ids and lengths of those that do."""
+    sources = None if codec.reads else codec.encode_sources([e.source for e in examples])
+    targets = None if codec.writes else codec.encode_targets([e.targets[0] for e in examples])
+    texts = [Sequences.of(each.ids for each in side) for side in (sources, targets) if side]
+    fits = np.max([side.lengths for side in texts], 0) <= longest
+    texts = texts if fits.all() else [side.take(np.flatnonzero(fits)) for side in texts]
+    return [np.array([e.line for e in examples]), fits, *(part for side in texts for part in (side.ids, side.lengths))]
+
+
+def _note_time(what: str, seconds: float, display: Display) -> None:
+    if seconds > 5:
+        display.note(f"Read the {what} in {duration(seconds)}, outside the budget. Later runs use the cache.")
 
 
 @dataclass
@@ -46,34 +78,65 @@ class Material:
     train: list[Example]  # one target each
     dev: list[Example]
     dev_name: str
+    bulk: Bulk | None = None  # if there is one, `corpus` and `train` are only a sample of it
+    seconds: float = 0  # spent on reading that
 
+    def _pieces(self) -> Iterable[list[Example]]:
+        return map(_one_target_each, self.bulk.pieces()) if self.bulk else [self.train]
+
+    @cached_property
     def fingerprint(self) -> dict[str, str]:
-        def digest(examples: list[Example]) -> str:
-            running = hashlib.sha256()
-            for example in examples:
-                running.update(json.dumps(example[:2]).encode())
-            return f"{len(examples):,} examples, checksum {running.hexdigest()[:16]}"
-
-        return {"training data": digest(self.train), "dev data": digest(self.dev)}
+        sums = {"training data": _digest(self.train), "dev data": _digest(self.dev)}
+        if self.bulk:
+            sums["training data"] = (
+                f"{self.bulk.count:,} rows, checksum {self.bulk.checksum()} ({sums['training data']})"
+            )
+        return sums
 
     def fit_codec(self, settings: Methods, base: Codec | None) -> Codec:
         """A new codec, or `base` with whatever pieces this data adds."""
-        source, target = self.corpus.kinds
-        columns = [*zip(*(e.source for e in self.train), strict=True)] if source == "text" else []
-        kinds = [settings.source_tokenizer] * len(columns)
         structure = base.structure if base else settings.structure
+        columns, writes_text = self._columns(self.train, structure), self.corpus.kinds[1] == "text"
+        if base:
+            check_shape(self.corpus, base.source_count, base.kinds)
+            tokenizers, vocabulary, media = base.tokenizers, base.vocabulary, (base.reads, base.writes)
+        else:
+            kinds = [settings.source_tokenizer] * (len(columns) - writes_text) + [
+                settings.target_tokenizer
+            ] * writes_text
+            tokenizers, vocabulary = choose_tokenizers(columns, kinds, settings.subwords, settings.copying), None
+            media = self._medium(settings, False), self._medium(settings, True)
+        codec = Codec.fit(tokenizers, columns, vocabulary, *media, structure)
+        return self._completed(codec) if self.bulk else codec
+
+    def _columns(self, examples: list[Example], structure: Structure) -> list[tuple[str, ...]]:
+        source, target = self.corpus.kinds
+        columns = [*zip(*(e.source for e in examples), strict=True)] if source == "text" else []
         if columns and structure.parts:
             parts = (part for text in columns[0] for part in structure.cut(text))
             columns[0] = tuple(dict.fromkeys(parts) if structure.parts == "turns" else parts)  # histories overlap
-        if target == "text":
-            columns, kinds = [*columns, tuple(e.targets[0] for e in self.train)], [*kinds, settings.target_tokenizer]
-        if base:
-            check_shape(self.corpus, base.source_count, base.kinds)
-            return Codec.fit(base.tokenizers, columns, base.vocabulary, base.reads, base.writes, structure)
-        tokenizers = choose_tokenizers(columns, kinds, settings.subwords, settings.copying)
-        return Codec.fit(
-            tokenizers, columns, None, self._medium(settings, False), self._medium(settings, True), structure
-        )
+        return [*columns, tuple(e.targets[0] for e in examples)] if target == "text" else columns
+
+    def _cached(self, codec: Codec, what: object, count: int, pieces: Any) -> list[np.ndarray]:
+        began, subwords = time.monotonic(), codec.subwords and digest(codec.subwords.model)
+        arrays = cached_arrays([self.fingerprint, codec.describe(), subwords, what], count, pieces)
+        self.seconds += time.monotonic() - began
+        return arrays
+
+    def _completed(self, codec: Codec) -> Codec:
+        """With the pieces that the sample lacks."""
+
+        def describe() -> Iterator[list[np.ndarray]]:
+            vocabulary = codec.vocabulary
+            for examples in self._pieces():
+                vocabulary = Codec.fit(
+                    codec.tokenizers, self._columns(examples, codec.structure), vocabulary
+                ).vocabulary
+            yield [np.frombuffer(json.dumps([vocabulary.outputs, vocabulary.inputs]).encode(), np.uint8)]
+
+        (text,) = self._cached(codec, "vocabulary", 1, describe)
+        vocabulary = Vocabulary(*json.loads(text.astype(np.uint8).tobytes()))
+        return Codec(codec.tokenizers, vocabulary, codec.form, structure=codec.structure)
 
     def _medium(self, settings: Methods, written: bool) -> Medium | None:
         if (kind := self.corpus.kinds[written]) in ("text", "nothing"):
@@ -92,40 +155,44 @@ class Material:
         check_shape(self.corpus, teacher.codec.source_count, teacher.codec.kinds)
         if teacher.codec.writes:
             raise SeqloomError(f"A teacher must write text, and {teacher.path} does not. Leave out --teacher.")
-        sources = list(dict.fromkeys(example.source for example in self.train))
+        train = [example for examples in self._pieces() for example in examples]
+        sources = list(dict.fromkeys(example.source for example in train))
         display.note(f"{teacher.path} is writing new targets for {len(sources):,} sources.")
         written = {
             s: p.output for s, p in zip(sources, teacher.predict(sources), strict=True) if p.finished and p.output
         }
-        return replace(self, train=[e._replace(targets=(written.get(e.source, e.targets[0]),)) for e in self.train])
+        return replace(
+            self, bulk=None, train=[e._replace(targets=(written.get(e.source, e.targets[0]),)) for e in train]
+        )
 
     def encode(self, codec: Codec, longest: int, display: Display, workers: Workers) -> Encoded:
         """The training pairs, less any whose text is too long. Media of the dev set are read and checked too."""
-        sources = None if codec.reads else codec.encode_sources([e.source for e in self.train])
-        targets = None if codec.writes else codec.encode_targets([e.targets[0] for e in self.train])
-        texts = [Sequences.of(each.ids for each in side) for side in (sources, targets) if side]
-        fits, examples = np.max([side.lengths for side in texts], 0) <= longest, self.train
+
+        def pieces() -> Iterator[list[np.ndarray]]:
+            return (_tokenise(codec, examples, longest) for examples in self._pieces())
+
+        lines, fits, *sides = self._cached(codec, longest, 6, pieces) if self.bulk else next(pieces())
+        texts = [Sequences(ids, lengths.astype(np.int64)) for ids, lengths in zip(sides[::2], sides[1::2], strict=True)]
         if not fits.all():
-            lines = list_lines([examples[index].line for index in np.flatnonzero(~fits)])
+            place = f"{self.corpus.name}{': skipped' if fits.any() else ','} {list_lines(lines[fits == 0].tolist())}"
             cause = f"longer than {longest:,} tokens. Split such text, or raise the limit with --set max_length=N."
             if not fits.any():
-                raise SeqloomError(f"{self.corpus.name}, {lines}: every example is {cause}")
-            display.note(f"{self.corpus.name}: skipped {lines}, {cause}")
-            texts, examples = [side.take(np.flatnonzero(fits)) for side in texts], list(compress(examples, fits))
+                raise SeqloomError(f"{place}: every example is {cause}")
+            display.note(f"{place}, {cause}")
+        behind, lines = compress(chain.from_iterable(self._pieces()), fits), lines[fits > 0]
         if not (medium := codec.reads or codec.writes):
-            return Encoded(Pairs(texts[0], texts[1]), examples, {}, 0)
+            _note_time("corpus", self.seconds, display)
+            return Encoded(Pairs(texts[0], texts[1]), behind, lines, {}, self.seconds)
+        examples = list(behind)
         written, began = bool(codec.writes), time.monotonic()
         with display.reading():
             found = extraction.cached(medium, _items([*examples, *self.dev], written), longest - written, workers)
         self._refuse(found.faults, examples)
         seconds = time.monotonic() - began if found.fresh else 0
-        if seconds > 5:
-            display.note(
-                f"Read the media in {duration(seconds)}, outside the budget. Later runs find them in the cache."
-            )
+        _note_time("media", seconds, display)
         media = found.first(len(examples)).sequences(medium, written)
         pairs = Pairs(texts[0], media) if written else Pairs(media, texts[0])
-        return Encoded(pairs, examples, {"media": f"checksum {found.checksum}"}, seconds)
+        return Encoded(pairs, examples, lines, {"media": f"checksum {found.checksum}"}, seconds)
 
     def _refuse(self, faults: dict[int, str], train: list[Example]) -> None:
         """Name the unreadable media among `train` and, after it, the dev set."""
@@ -140,11 +207,14 @@ class Material:
 
 def gather(data: Data, dev: Data | None, reading: Reading, display: Display) -> Material:
     """Read the data, and read or split off the dev set."""
-    corpus = read_corpus(data, reading)
+    began, bulk = time.monotonic(), Bulk.of(data, reading)
+    corpus = bulk.sample() if bulk else read_corpus(data, reading)
     notes, train = corpus.notes + corpus.warnings, corpus.examples
     name = corpus.name
     if dev is None:
         train, held = split_dev(train)
+        if bulk:
+            bulk.held = {example.key for example in held}
         origin = (
             "split off for dev"
             if held
@@ -162,10 +232,11 @@ def gather(data: Data, dev: Data | None, reading: Reading, display: Display) -> 
                 "so dev scores may flatter the model."
             )
     first = train[0]
-    train = [example._replace(targets=(target,)) for example in train for target in example.targets]
+    train = _one_target_each(train)
     for note in notes:
         display.note(note)
-    display.note(f"Examples: {len(train):,} for training, {len(held):,} {origin}.")
+    count = f"about {bulk.count - len(bulk.held):,}" if bulk else f"{len(train):,}"
+    display.note(f"Examples: {count} for training, {len(held):,} {origin}.")
     source = f"{' | '.join(first.source)!r:.80} -> " if first.source else ""
     display.note(f"First example (line {first.line}): {source}{first.targets[0]!r:.80}")
-    return Material(corpus, train, held or train, name)
+    return Material(corpus, train, held or train, name, bulk, time.monotonic() - began if bulk else 0)

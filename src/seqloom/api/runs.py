@@ -80,7 +80,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
         earlier = Limits(**init.manifest.limits)
         limits = Limits(limits.longest, max(limits.ratio, earlier.ratio), max(limits.slack, earlier.slack))
 
-    run = {"seed": seed, "budget": asdict(budget), "init": init and init.identity, **material.fingerprint()}
+    run = {"seed": seed, "budget": asdict(budget), "init": init and init.identity, **material.fingerprint}
     run |= encoded.fingerprint
     manifest = Manifest(
         recipe=recipe.name,
@@ -102,7 +102,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
 
 def resumed_run(request: Request, material: Material, saved: Saved, workers: Workers) -> Trainer:
     manifest, recipe = saved.manifest, request.recipe
-    asked = request.given | material.fingerprint() | ({} if request.seed is None else {"seed": request.seed})
+    asked = request.given | material.fingerprint | ({} if request.seed is None else {"seed": request.seed})
     asked = {name: value for name, value in asked.items() if value != "auto" and name != "subwords"}
     remedy = f"Repeat the first command, or start a new run from these weights with --init {saved.path}."
     refuse_changes(manifest.settings | manifest.run, asked, f"Cannot resume {saved.path}", remedy)
@@ -152,7 +152,7 @@ def _trainer(
 def _report_unfit(unfit: np.ndarray, encoded: Encoded, material: Material, request: Request) -> None:
     if not unfit.any():
         return
-    cause, lines = request.recipe.misfit, list_lines([encoded.examples[n].line for n in np.flatnonzero(unfit)])
+    cause, lines = request.recipe.misfit, list_lines(encoded.lines[unfit].tolist())
     if unfit.all():
         raise SeqloomError(f"Every example has {cause}")
     if request.recipe.strict:

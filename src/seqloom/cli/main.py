@@ -27,7 +27,7 @@ def keep_freed_memory() -> None:
 
 def main() -> NoReturn:
     started = time.monotonic()  # --minutes counts from here
-    gc.set_threshold(100_000)  # importing torch makes millions of objects, none of them garbage
+    gc.set_threshold(700_000)  # importing torch makes millions of objects, none of them garbage
     keep_freed_memory()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     logger = logging.getLogger("seqloom")

@@ -1,11 +1,12 @@
-"""Rows that were worked out from media files, kept on disk and found again by the files' content."""
+"""What was worked out from media files and large corpora, kept on disk and found again by the files' content."""
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -19,6 +20,38 @@ VERSION = b"1"  # raise it whenever a medium's rows change for the same fields
 def cache_root() -> Path:
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "seqloom")
     return Path(os.environ.get("SEQLOOM_CACHE") or usual)
+
+
+def _unusable(folder: Path, error: Exception) -> SeqloomError:
+    return SeqloomError(
+        f"Cannot use the cache {folder}: {error}. Make room, delete it, or set SEQLOOM_CACHE to another folder."
+    )
+
+
+def cached_arrays(key: object, count: int, pieces: Callable[[], Iterable[Sequence[np.ndarray]]]) -> list[np.ndarray]:
+    """`count` memory-mapped arrays of int32, each joined from its part of all the `pieces`, which are made only once.
+
+    The folder appears only when it is whole.
+    """
+    folder = cache_root() / f"text-{digest(VERSION, json.dumps(key).encode())}"
+    try:
+        if not folder.exists():
+            folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with TemporaryDirectory(prefix="partial-", dir=folder.parent) as draft, ExitStack() as stack:
+                files = [stack.enter_context(Path(draft, str(number)).open("wb")) for number in range(count)]
+                for piece in pieces():
+                    for file, part in zip(files, piece, strict=True):
+                        file.write(part.astype(np.int32).tobytes())
+                for file in files:
+                    file.flush()
+                    os.fsync(file.fileno())
+                stack.close()
+                with suppress(OSError):  # another run may have been quicker
+                    Path(draft).rename(folder)
+        paths = (folder / str(number) for number in range(count))
+        return [np.asarray(np.memmap(p, np.int32, "r")) if p.stat().st_size else np.zeros(0, np.int32) for p in paths]
+    except OSError as error:
+        raise _unusable(folder, error) from None
 
 
 class Cache:
@@ -44,10 +77,7 @@ class Cache:
                 index.execute("DELETE FROM items WHERE stop > ?", [self._size()])  # if the rows were cut off
                 yield index
         except (OSError, sqlite3.Error) as error:
-            raise SeqloomError(
-                f"Cannot use the cache {self.folder}: {error}. Make room, delete it, or set SEQLOOM_CACHE to "
-                "another folder."
-            ) from None
+            raise _unusable(self.folder, error) from None
 
     def _size(self) -> int:
         return self.path.stat().st_size // (self.width * self.dtype.itemsize) if self.path.exists() else 0

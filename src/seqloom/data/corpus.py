@@ -21,9 +21,9 @@ from seqloom.data.columns import (
     text_column,
 )
 from seqloom.data.header import take_header
-from seqloom.data.lines import read_aligned
+from seqloom.data.lines import read_lines, stream_aligned
 from seqloom.data.shapes import as_dialogues, read_shaped
-from seqloom.data.tables import Cell, Row, Table, clean, read_table, table_from_records
+from seqloom.data.tables import Cell, Row, Table, clean, parse_table, table_from_records
 from seqloom.errors import SeqloomError
 
 Data = str | os.PathLike[str] | Iterable[Any]  # one table, a pair of line-aligned files, or rows in memory
@@ -89,33 +89,38 @@ def read_corpus(data: Data, reading: Reading) -> Corpus:
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         if reading.shape == "turns":
             items = [{"turns": item} if isinstance(item, list) else item for item in items]  # a tuple is a pair
-        corpus = _from_table(table_from_records("the data", enumerate(items, 1), alone), reading)
+        corpus = from_table(table_from_records("the data", enumerate(items, 1), alone), reading)
     elif table := read_collection(paths := [Path(item) for item in items], reading.encoding) or read_shaped(
         paths, reading.encoding, reading.shape
     ):
-        corpus = _from_table(table, reading)
+        corpus = from_table(table, reading)
     elif len(items) == 1:
-        corpus = _from_table(read_table(paths[0], reading.encoding, alone), reading)
+        corpus = from_table(parse_table(paths[0], read_lines(paths[0], reading.encoding), alone), reading)
     elif len(items) == 2:
-        corpus = _from_aligned(paths, reading)
+        corpus = from_aligned(paths, stream_aligned(paths, reading.encoding), reading)
     else:
         raise SeqloomError(f"Got {len(items)} files. Give one table, or two line-aligned files: sources, targets.")
+    return checked(corpus, [row.line for row in corpus.rows if not row.complete])
+
+
+def checked(corpus: Corpus, skipped: Sequence[int]) -> Corpus:
+    """Refuse a corpus without examples, and warn of the `skipped` lines."""
     if not corpus.examples:
         side = "target" if any(any(row.source) for row in corpus.rows) else "source"
         raise SeqloomError(
             f"{corpus.name}: no line has both a source and a target; the {side} is empty. "
             "Check the data, and --source and --target."
         )
-    if skipped := [row.line for row in corpus.rows if not row.complete]:
+    if skipped:
         corpus.warnings.append(f"{corpus.name}: skipped {list_lines(skipped)}, where source or target is empty.")
     return corpus
 
 
-def _from_aligned(paths: list[Path], reading: Reading) -> Corpus:
+def from_aligned(paths: list[Path], lines: Iterable[tuple[str, ...]], reading: Reading, first: int = 1) -> Corpus:
     if reading.sources or reading.target is not None:
         raise SeqloomError("--source and --target choose columns of one table. With two files, leave them out.")
-    pairs = zip(*([*map(clean, lines)] for lines in read_aligned(paths, reading.encoding)), strict=True)
-    rows = [Example((source,), (target,) if target else (), line) for line, (source, target) in enumerate(pairs, 1)]
+    pairs = ((clean(source), clean(target)) for source, target in lines)
+    rows = [Example((source,), (target,) if target else (), line) for line, (source, target) in enumerate(pairs, first)]
     corpus = Corpus(f"{paths[0]} and {paths[1]}", rows[bool(reading.header) :])
     return corpus if reading.plain else _with_media(corpus, paths[0].parent, paths[1].parent)
 
@@ -142,7 +147,7 @@ def _with_media(
     return corpus
 
 
-def _from_table(table: Table, reading: Reading) -> Corpus:
+def from_table(table: Table, reading: Reading) -> Corpus:
     asked = [str(column) for column in (*reading.sources, reading.target) if column is not None]
     known = [name for name in asked if not name.isdecimal()] or (reading.like and reading.like.names) or []
     header = take_header(table, reading.header, {name.lower() for name in known if name})

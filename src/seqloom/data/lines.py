@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,19 +50,33 @@ def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> It
         ) from None
 
 
-def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+def stream_file(path: Path, encoding: str | None = None) -> Iterator[str]:
     with open_file(path) as stream:
-        return list(stream_lines(stream, str(path), encoding))
+        yield from stream_lines(stream, str(path), encoding)
+
+
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    return list(stream_file(path, encoding))
+
+
+def stream_aligned(paths: list[Path], encoding: str | None = None) -> Iterator[tuple[str, ...]]:
+    """Line i of each file, together. A file may have more lines than another only if they are blank."""
+    rows, counts, slipped = zip_longest(*(stream_file(path, encoding) for path in paths)), [0] * len(paths), False
+    for number, row in enumerate(rows, 1):
+        if None in row:
+            counts = [count if line is None else number for count, line in zip(counts, row, strict=True)]
+            slipped = slipped or any(line and line.strip() for line in row)
+        else:
+            counts = [number] * len(paths)
+            yield row
+    for path, count in zip(paths, counts, strict=True):
+        if slipped and count != counts[0]:
+            raise SeqloomError(
+                f"{paths[0]} has {counts[0]:,} lines but {path} has {count:,}. "
+                "Line i of one must belong to line i of the other: find where they slip and mend it."
+            )
 
 
 def read_aligned(paths: list[Path], encoding: str | None = None) -> list[list[str]]:
-    """The lines of files in which line i of each belongs to line i of the others."""
-    files = [read_lines(path, encoding) for path in paths]
-    shortest = min(map(len, files))
-    for path, lines in zip(paths[1:], files[1:], strict=True):
-        if len(lines) != len(files[0]) and any(line.strip() for line in lines[shortest:] + files[0][shortest:]):
-            raise SeqloomError(
-                f"{paths[0]} has {len(files[0]):,} lines but {path} has {len(lines):,}. "
-                "Line i of one must belong to line i of the other: find where they slip and mend it."
-            )
-    return [lines[:shortest] for lines in files]  # what is cut off is blank
+    rows = list(stream_aligned(paths, encoding))
+    return [[row[index] for row in rows] for index in range(len(paths))]

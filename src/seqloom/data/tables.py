@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqloom.codecs.media.items import Item, column_kind
-from seqloom.data.lines import GARBLED, read_lines
+from seqloom.data.lines import GARBLED
 from seqloom.errors import SeqloomError
 
 Cell = str | list[Any]  # only JSON and Python rows have lists
@@ -61,19 +61,19 @@ def clean(text: str) -> str:
     return "" if text.isspace() else text.strip(" \t\r\n")
 
 
-def read_table(path: Path, encoding: str | None = None, alone: bool = False) -> Table:
-    """A single column of text is refused, unless it is to be learned `alone`."""
-    name, lines, suffix = str(path), read_lines(path, encoding), path.suffix.lower()
+def parse_table(path: Path, lines: list[str], alone: bool = False, first: int = 1) -> Table:
+    """From a file's `lines`, numbered from `first`. A single column of text is refused, unless it is wanted `alone`."""
+    name, suffix = str(path), path.suffix.lower()
     if not any(line.strip() for line in lines):
         raise SeqloomError(f"{name} is empty. It needs one example a line: a source, a tab, and its target.")
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return replace(table_from_records(name, _json_records(name, lines), alone), folder=path.parent)
+        return replace(table_from_records(name, _json_records(name, lines, first), alone), folder=path.parent)
     if suffix == ".csv":
         delimiter = max(",;\t", key=lambda mark: _regularity(lines, mark))
         rows = list(_csv_rows(name, lines, delimiter))
         remedy = f"Put double quotes around a cell that contains {delimiter!r}."
     else:
-        rows = _unquoted([Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, 1)])
+        rows = _unquoted([Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, first)])
         remedy = "A cell of a TSV file cannot contain a tab: remove it, or use CSV or JSON Lines."
     return Table(name, _squared(name, rows, remedy, alone), delimited=True, folder=path.parent)
 
@@ -140,8 +140,8 @@ def _squared(name: str, rows: list[Row], remedy: str, alone: bool) -> list[Row]:
     return [Row(line, cells[:width]) for line, cells in rows]
 
 
-def _json_records(name: str, lines: list[str]) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(lines, 1):
+def _json_records(name: str, lines: list[str], first: int) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, first):
         try:
             yield number, json.loads(line, parse_int=str, parse_float=str, parse_constant=str) if line.strip() else {}
         except (json.JSONDecodeError, RecursionError) as error:

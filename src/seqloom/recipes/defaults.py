@@ -21,6 +21,7 @@ from seqloom.training.methods import Methods
 
 SEEN_PER_WEIGHT = 4  # with fewer tokens than this, a smaller model gets further in the same time
 WEIGHTS_PER_TOKEN = 5  # of the data: more weights than this only memorise it
+FEW_WEIGHTS = 200_000  # no text is too little for this many
 OVERHEAD = 340_000  # what a token costs beside its products, as if it passed through this many more weights
 REWARD_CAUTION = 100  # a reward's gradient is so noisy that it needs this much lower a rate, and twice the batch
 START_UP = 6  # seconds
@@ -29,7 +30,9 @@ START_UP = 6  # seconds
 def tempering_for(codec: Codec) -> Tempering:
     if codec.writes:
         return Tempering(0.02, 0.35) if codec.writes.levels else Tempering(0.2, 0.35, 1, 0.2)
-    return Tempering(0.35, 0.45, 0.6, 0.4) if codec.reads and not isinstance(codec.reads, Grid) else Tempering()
+    if codec.reads and not isinstance(codec.reads, Grid):
+        return Tempering(0.35, 0.45, 0.6, 0.4)
+    return Tempering(0.4, hasty=True) if codec.plain else Tempering()
 
 
 @dataclass(frozen=True)
@@ -86,9 +89,10 @@ def choose_settings(
     """`given`, and a choice for every setting that it leaves open."""
     sizes = (recipe.parse(size | given) for size in recipe.sizes)
     settings, *larger = (recipe.parse(recipe.complete(s) | s.model_dump(exclude_unset=True)) for s in sizes)
+    useful = max(work.tokens * WEIGHTS_PER_TOKEN, FEW_WEIGHTS * work.tempering.hasty)
     for candidate in larger:
         trainable = work.tempering.size * work.seen(recipe, candidate, budget) / SEEN_PER_WEIGHT
-        if sum(recipe.weights(candidate)) <= min(trainable, work.tokens * WEIGHTS_PER_TOKEN):
+        if sum(recipe.weights(candidate)) <= min(trainable, useful):
             settings = candidate
     seen = work.seen(recipe, settings, budget)
     batch = work.batch(settings, math.inf if budget.steps else seen)
@@ -100,7 +104,10 @@ def choose_settings(
         "batch_tokens": batch,
         "dropout": round(work.tempering.dropout * _clamp(0.05 * math.log2(seen / work.tokens / 2.5), 0, 0.3), 2),
         "learning_rate": float(
-            f"{work.tempering.rate * min(rate, 0.018) / (1 if settings.optimizer == 'muon' else 4):.2g}"
+            f"{work.tempering.rate * min(rate, 0.025 if work.tempering.hasty else 0.018) / (1 if settings.optimizer == 'muon' else 4):.2g}"
         ),
     }
+    if work.tempering.hasty and not fine_tuning:  # early gradients go stale within a few steps
+        haste = {"momentum": round(1 - 1 / _clamp(steps / 80, 6, 20), 2), "warmup_steps": _clamp(steps // 40, 10, 30)}
+        settings = recipe.parse(haste | settings.model_dump(exclude_unset=True))
     return recipe.parse(rest | settings.model_dump(exclude_none=True))

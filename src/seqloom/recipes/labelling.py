@@ -1,6 +1,6 @@
 """Recipes that choose labels: `classifier`, `han`, `tagger` and `memory-network`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -117,7 +117,7 @@ class MemorySettings(LabelSettings):
         stride = {"adjacent": apart, "all": 0, "none": 1 + apart}[self.tying]
         return [(hop * stride, hop * stride + apart) for hop in range(self.hops)]
 
-    def make_objective(self, codec: Codec, limits: Limits, examples: Sequence[Example]) -> Objective:
+    def make_objective(self, codec: Codec, limits: Limits, examples: Iterable[Example]) -> Objective:
         return LinearStart(super().make_objective(codec, limits, examples), self.linear_start)
 
 

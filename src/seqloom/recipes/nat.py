@@ -1,6 +1,6 @@
 """The non-autoregressive Transformer (Gu et al. 2018)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -33,7 +33,7 @@ class NatSettings(TransformerSettings):
     def effort(self) -> float:
         return (1 if self.length == "predicted" else 1.6) * (1.25 if self.glancing else 1)
 
-    def make_objective(self, codec: Codec, limits: Limits, examples: Sequence[Example]) -> Objective:
+    def make_objective(self, codec: Codec, limits: Limits, examples: Iterable[Example]) -> Objective:
         return Glancing(self.label_smoothing, self.glancing)
 
 

@@ -29,12 +29,13 @@ def name_kinds(kinds: Iterable[str]) -> str:
 
 
 class Tempering(NamedTuple):
-    """Factors on the choices for text. A row of a signal or a pixel says less than a token, and wants more steps."""
+    """Factors on the usual choices. A row of a signal or a pixel says less than a token, and wants more steps."""
 
     size: float = 1  # the weights that the tokens seen can train
     batch: float = 1
     rate: float = 1
     dropout: float = 1
+    hasty: bool = False  # whether a short run warms up sooner and has less momentum
 
 
 def ladder(*sizes: tuple[int, int, int]) -> list[dict[str, Any]]:

@@ -69,7 +69,8 @@ TRANSFORMER = Recipe(
     summary="Self-attention encoder, masked decoder with cross-attention.",
     settings=TransformerSettings,
     assemble=assemble,
-    sizes=ladder((64, 3, 2), (96, 3, 2), (128, 3, 2), (160, 4, 2), (192, 4, 2), (256, 4, 3), (384, 6, 3), (512, 6, 6)),
+    sizes=ladder((64, 1, 1), (64, 2, 1), (64, 2, 2), (96, 2, 1), (96, 3, 2), (128, 3, 2))
+    + ladder((160, 4, 2), (192, 4, 2), (256, 4, 3), (384, 6, 3), (512, 6, 6)),
     complete=complete,
     weights=weights,
     data="Text, a picture, a video, sound or strokes to text. Text may have several source columns",

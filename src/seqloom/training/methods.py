@@ -1,6 +1,6 @@
 """The settings that choose how a model learns, and the objective that they add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -111,12 +111,12 @@ class Methods(Settings):
     def wishes(self) -> Wishes:
         return Wishes(**{name: getattr(self, name) for name in Wishes._fields if hasattr(self, name)})
 
-    def make_objective(self, codec: Codec, limits: Limits, examples: Sequence[Example]) -> Objective:
+    def make_objective(self, codec: Codec, limits: Limits, examples: Iterable[Example]) -> Objective:
         """`examples` are those behind the training pairs."""
         if self.objective == "likelihood":
             return self._likelihood(codec)
         if self.reward == "cider":
-            judge = Judge.by_cider(examples, codec, limits)
+            judge = Judge.by_cider(list(examples), codec, limits)
         else:
             judge = Judge(find_similarity(self.reward, "reward"), codec, limits)
         reward: Objective = (

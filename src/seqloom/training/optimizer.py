@@ -11,8 +11,9 @@ from torch import Tensor
 
 from seqloom.kernels.hardware import float_dtype
 from seqloom.kernels.workers import Workers
+from seqloom.training.settings import Settings
 
-MOMENTUM, BETAS, EPSILON = 0.95, (0.9, 0.98), 1e-9
+EPSILON = 1e-9
 # Each (a, b, c) maps a singular value s to a s + b s^3 + c s^5, and is the closest such map to 1 over the range
 # that the one before leaves. Together they bring everything from 0.002 to 1 within 0.35 of 1.
 NEWTON_SCHULZ = [
@@ -60,49 +61,55 @@ class Group:
 class Muon(Group):
     """Nesterov momentum, orthogonalised (Jordan et al. 2024), at the size of an AdamW step (Liu et al. 2025)."""
 
-    def __init__(self, parameters: dict[str, Tensor], dtype: torch.dtype) -> None:
+    def __init__(self, parameters: dict[str, Tensor], momentum: float, dtype: torch.dtype) -> None:
         super().__init__(parameters)
+        self.momentum = momentum
         self.dtype, self.state = dtype, {"momentum": torch.stack(self.parameters).zero_()}
 
     def update(self, grads: list[Tensor], rate: float, step: int) -> None:
         stack = torch.stack(grads)
-        momentum = self.state["momentum"].lerp_(stack, 1 - MOMENTUM)
-        updates = orthogonalise(stack.lerp_(momentum, MOMENTUM).to(self.dtype))
+        momentum = self.state["momentum"].lerp_(stack, 1 - self.momentum)
+        updates = orthogonalise(stack.lerp_(momentum, self.momentum).to(self.dtype))
         for parameter, update in zip(self.parameters, updates, strict=True):
             parameter.add_(update, alpha=-rate * 0.2 * max(parameter.shape) ** 0.5)
 
 
 class Adam(Group):
-    """Each value moves by its mean gradient over its root mean square (Kingma and Ba 2015)."""
+    """Each value moves by its mean gradient over its root mean square (Kingma and Ba 2015).
 
-    def __init__(self, parameters: dict[str, Tensor]) -> None:
+    The two averages remember half as long as Muon's `momentum`, and two and a half times as long.
+    """
+
+    def __init__(self, parameters: dict[str, Tensor], momentum: float) -> None:
         super().__init__(parameters)
+        self.betas = 1 - 2 * (1 - momentum), 1 - 0.4 * (1 - momentum)
         self.sizes = [parameter.numel() for parameter in self.parameters]
         self.state = {name: self.parameters[0].new_zeros(sum(self.sizes)) for name in ("mean", "square")}
 
     def update(self, grads: list[Tensor], rate: float, step: int) -> None:
         grad = torch.cat([grad.reshape(-1) for grad in grads]) if len(grads) > 1 else grads[0].reshape(-1)
-        mean = self.state["mean"].lerp_(grad, 1 - BETAS[0])
-        square = self.state["square"].mul_(BETAS[1]).addcmul_(grad, grad, value=1 - BETAS[1])
+        mean = self.state["mean"].lerp_(grad, 1 - self.betas[0])
+        square = self.state["square"].mul_(self.betas[1]).addcmul_(grad, grad, value=1 - self.betas[1])
         root = square.sqrt().add_(EPSILON)
-        rate *= (1 - BETAS[1] ** step) ** 0.5 / (1 - BETAS[0] ** step)
+        rate *= (1 - self.betas[1] ** step) ** 0.5 / (1 - self.betas[0] ** step)
         for parameter, top, bottom in zip(self.parameters, mean.split(self.sizes), root.split(self.sizes), strict=True):
             parameter.view(-1).addcdiv_(top, bottom, value=-rate)
 
 
 class Optimizer:
-    def __init__(self, weights: dict[str, Tensor], muon: bool, weight_decay: float, precision: str) -> None:
+    def __init__(self, weights: dict[str, Tensor], settings: Settings) -> None:
         kinds: dict[object, dict[str, Tensor]] = defaultdict(dict)
         for name, weight in weights.items():
             kind = name if name.endswith(".table") else weight.shape if weight.ndim == 2 else "vectors"
             kinds[kind][name] = weight
-        dtype = float_dtype(next(iter(weights.values())).device, precision)
+        dtype = float_dtype(next(iter(weights.values())).device, settings.precision)
+        muon, momentum = settings.optimizer == "muon", settings.momentum
         self.groups = [
-            Muon(group, dtype) if muon and isinstance(kind, torch.Size) else Adam(group)
+            Muon(group, momentum, dtype) if muon and isinstance(kind, torch.Size) else Adam(group, momentum)
             for kind, group in kinds.items()
         ]
         self.groups.sort(key=lambda group: -sum(parameter.numel() for parameter in group.parameters))
-        self.weight_decay = weight_decay
+        self.weight_decay = settings.weight_decay
 
     def step(self, grads: dict[str, Tensor], rate: float, step: int, workers: Workers) -> None:
         """`step` counts from 1. Matrices also decay towards zero, apart from their gradient."""

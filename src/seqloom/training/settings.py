@@ -35,7 +35,7 @@ def function(default: str | None, about: str, names: Collection[str], **options:
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
     absent: ClassVar[tuple[str, ...]] = ()  # inherited settings of parts that a recipe does not have
 
     source_tokenizer: TokenizerKind = setting("auto", "How to cut the source columns", reads=("text",), fixed=True)
@@ -52,7 +52,8 @@ class Settings(BaseModel):
     batch_tokens: int = chosen("Tokens in a batch, source and target together", ge=1, le=1_000_000)
     optimizer: Literal["muon", "adamw"] = setting("muon", "For the hidden matrices; the rest always use AdamW")
     learning_rate: float = chosen("The peak learning rate", gt=0)
-    warmup_steps: int = setting(30, "Steps over which the rate rises", ge=0)
+    momentum: float = setting(0.95, "Muon's, which AdamW's follow; less in a short run on text", ge=0.5, lt=1)
+    warmup_steps: int = setting(30, "Steps over which the rate rises; fewer in a short run on text", ge=0)
     decay_share: float = setting(0.7, "Share of the budget over which the rate falls to zero", gt=0, le=1)
     weight_decay: float = setting(0.15, "Decay of the matrices, times the rate, at each step", ge=0)
     clip_norm: float = setting(1.0, "The longest gradient; longer ones are shortened", gt=0)

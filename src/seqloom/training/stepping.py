@@ -46,7 +46,7 @@ def gradients(
     results = workers.map(run, range(len(parts)))
     total = [grad.to_dense() for grad in results[0][0]] if results else [*map(torch.zeros_like, parameters)]
     for others, _, _ in results[1:]:
-        torch._foreach_add_(total, others)
+        torch._foreach_add_(total, list(others))
     team.add_up(total)
     loss, count = team.total(float(sum(each[1] for each in results)), sum(each[2] for each in results))
     return dict(zip(names, total, strict=True)), loss, int(count)

@@ -57,7 +57,7 @@ class Trainer:
         self.settings, self.seed, self.state, self.saver, self.display = settings, seed, state, saver, display
         self.team = team
         weights = {name: tensor.detach() for name, tensor in learning(network, objective).items()}
-        self.optimizer = Optimizer(weights, settings.optimizer == "muon", settings.weight_decay, settings.precision)
+        self.optimizer = Optimizer(weights, settings)
         self.shuffler = Shuffler(pairs.sizes, settings.batch_tokens, seed)
         self.shuffler.position = state.position
         self.best = {name: tensor.clone() for name, tensor in network.weights().items()}

@@ -31,7 +31,7 @@ class Medium(BaseModel):
     and they name its part of the cache.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     kind: ClassVar[str]  # of the column
     dtype: ClassVar[type] = np.float16  # of the rows in the cache
