@@ -107,7 +107,7 @@ def ask_hardware(expression: str) -> str:
 def machine() -> str:
     facts = "torch.cpu.get_capabilities().get('cpu_name'), torch.get_num_threads(), torch.__version__"
     answer = ask_hardware(f"{facts}, training_precision(cpu), decoding_precision(cpu), sep='|'")
-    return "{}, {} cores, torch {}; trains in {}, decodes in {}".format(*answer.split("|"))
+    return "{}, {} cores, torch {}; trains text in {}, decodes in {}".format(*answer.split("|"))
 
 
 def print_table(head: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -96,7 +96,7 @@ def test_int8_training_product(rows, inputs, outputs):
         fast = linear(*tensors)
     upstream = torch.randn(rows, outputs)
     results = [[y, *torch.autograd.grad(y, tensors, upstream)] for y in (fast, F.linear(*tensors))]
-    errors = [float((actual - expected).norm() / expected.norm()) for actual, expected in zip(*results, strict=True)]
+    errors = [((actual - expected).norm() / expected.norm()).item() for actual, expected in zip(*results, strict=True)]
     assert min(errors[:2]) > 1e-4, "it did not run in int8"
     assert max(errors) < 0.025
 

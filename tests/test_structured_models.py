@@ -46,7 +46,7 @@ def test_a_language_model_recites_and_continues(tmp_path, network, tokenizer):
             "床前明月光",
             "the moon is bright",
         }
-        assert run("predict", model.path, "-", "--beam", 1, stdin="the\n").stdout == "the moon is bright\n"
+        assert run("predict", model.path, "--beam", 1, stdin="the\n").stdout == "the moon is bright\n"
 
 
 def test_with_history_the_bot_does_not_greet_twice(tmp_path):

@@ -268,6 +268,19 @@ def test_size_and_regularisation_grow_with_data_and_budget(recipe):
     )
 
 
+def test_few_targets_that_repeat_their_sources_are_copied(train):
+    def recipe(rows):
+        return train(data=rows, steps=1, overwrite=True).recipe
+
+    rows = [(word * 2, word * 2 + "ing") for word, _ in reversal(500)]
+    assert [*map(recipe, (rows[:100], rows, reversal(100)))] == ["pointer", "transformer", "transformer"]
+
+
+def test_a_short_run_on_text_has_less_momentum_unless_told(train):
+    chosen = [train(overwrite=True, settings=given).settings["momentum"] for given in ({}, {"momentum": 0.95})]
+    assert chosen[0] < chosen[1] == 0.95
+
+
 def test_a_saved_model_does_not_depend_on_later_defaults(train, monkeypatch):
     path = train().path
     monkeypatch.setattr(RECIPES["transformer"].settings.model_fields["disguise"], "default", 0.5)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from seqloom.api.model import Model
@@ -19,11 +19,13 @@ STANDARD_INPUT = Path("-")
 
 
 def _inputs(
-    model: Model, files: list[Path], encoding: str | None
+    model: Model, files: list[Path], encoding: str | None, counted: bool = False
 ) -> Iterator[tuple[str | None, Path | None, Iterator[str]]]:
     """Runs of inputs, each with the name of the file that lists them and the folder that their paths start from."""
     if not files and not model.codec.source_count:
-        yield None, None, iter([""])
+        prompted = model.codec.plain and not counted and not sys.stdin.isatty()
+        lines = stream_lines(sys.stdin.buffer, "standard input", encoding) if prompted else iter(())
+        yield "standard input" if prompted else None, None, chain([next(lines, "")], lines)
         return
     takes_files = model.codec.reads or model.codec.kinds == ("nothing", "image")
     for media, group in groupby(files or [STANDARD_INPUT], lambda file: takes_files and kind_of(file.name) != "text"):
@@ -48,7 +50,7 @@ def write_predictions(
     at_once = MEDIA_AT_ONCE if model.codec.reads or folder else CHUNK_LINES
     most = max(1, min(at_once, (at_once if folder else 50_000) // how.candidates))
     with line_writer(None if folder else out, [*model.files, *files]) as write:
-        for name, start, inputs in _inputs(model, files, encoding):
+        for name, start, inputs in _inputs(model, files, encoding, bool(how.count)):
             warnings = printing.Warnings(name)
             for lines in chunks(inputs, most):
                 predictions = model.answer(lines, how, done, start)

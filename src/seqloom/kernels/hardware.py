@@ -138,7 +138,7 @@ def nominal_speed(device: torch.device, precision: str, threads: int) -> float:
         return 5e12
     core = 200e9 if precision == "bfloat16" else 90e9 if "avx512f" in FEATURES else 55e9
     if precision == "int8":
-        core = 260e9 if "avx512vnni" in FEATURES else 1.4 * core
+        core = 260e9 if "avx512vnni" in FEATURES else 1.2 * core
     return core * min(threads, 2) * max(1, threads / 2) ** 0.7
 
 

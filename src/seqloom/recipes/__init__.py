@@ -38,6 +38,7 @@ DEFAULTS = (
     PIXEL_GRID,
     LANGUAGE_MODEL,
 )
+FEW_TO_COPY = 400  # examples. With a thousand, a Transformer learns to copy and does better
 AS_TEXT = "If the cells are plain text, say so with --set source_tokenizer=characters --set target_tokenizer=characters"
 
 
@@ -56,9 +57,21 @@ def shape_of(corpus: Corpus) -> str:
     return "labels" if few and corpus.shape == "pairs" else corpus.shape
 
 
+def _needs_copying(corpus: Corpus) -> bool:
+    """Whether targets repeat much of their sources, in too few examples to learn that from."""
+    examples = corpus.examples
+    if corpus.kinds != ("text", "text") or len(examples) > FEW_TO_COPY:
+        return False
+    triples = ((e.targets[0][i : i + 3], e.source) for e in examples for i in range(min(len(e.targets[0]) - 2, 200)))
+    found = [any(triple in text for text in source) for triple, source in triples]
+    return sum(found) > 0.4 * len(found)
+
+
 def recipe_for(corpus: Corpus, asked: Recipe | None = None) -> Recipe:
     """The recipe that was `asked` for, if it takes the data's kinds of source and target; or else the default."""
     kinds, data, asked = corpus.kinds, corpus.name, asked or BY_SHAPE.get(shape_of(corpus))
+    if not asked and _needs_copying(corpus):
+        return POINTER
     if found := next((recipe for recipe in ([asked] if asked else DEFAULTS) if recipe.takes(kinds)), None):
         return found
     able = [recipe.name for recipe in RECIPES.values() if recipe.takes(kinds)]
