@@ -7,10 +7,12 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from harness import RUNS
 
+Curve = list[tuple[float, float]]  # seconds and scores
 HOME = RUNS / "peers"
 ENVIRONMENT = HOME / "environment"
 VERSIONS = ["torch==2.13.0", "eole==0.6.4", "ctranslate2==4.9.5"]
@@ -70,6 +72,19 @@ class Arena(NamedTuple):
 
     def seqloom(self, *arguments: object) -> Ran:
         return self.run(sys.executable, "-m", "seqloom", *arguments)
+
+    def point(self, data: list[object], minutes: float, test: list[Path], metric: str) -> tuple[float, float]:
+        """Seconds for a whole `seqloom train` with its defaults, and the test score."""
+        with TemporaryDirectory() as model:
+            seconds = self.seqloom("train", *data, "--minutes", minutes, "--out", model).seconds
+            scores = self.seqloom("evaluate", model, *test, "--metric", metric, "--json").output
+        return seconds, json.loads(scores.splitlines()[-1])[metric]
+
+    def curve(self, data: list[object], budgets: tuple[float, ...], test: list[Path], metric: str) -> Curve:
+        with TemporaryDirectory() as folder:  # compiling kernels is a cost of installing
+            for width in (64, 96):
+                self.seqloom("train", *data, "--steps", 1, "--set", f"width={width}", "--out", f"{folder}/{width}")
+        return [self.point(data, minutes, test, metric) for minutes in budgets]
 
 
 def kept(name: str, measure: Callable[[], Any]) -> Any:

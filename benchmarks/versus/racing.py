@@ -3,7 +3,6 @@
 Each point is a run of its own, whose rate is annealed to its end, and is scored on the test set at beam 5.
 """
 
-import json
 import math
 from functools import partial
 from itertools import pairwise
@@ -12,10 +11,9 @@ from pathlib import Path
 from harness import multi30k, multi30k_flags, print_table
 
 from versus import pieces
-from versus.arena import HOME, Arena, kept
+from versus.arena import HOME, Arena, Curve, kept
 from versus.translators import Eole, Joey, Plan
 
-Curve = list[tuple[float, float]]  # seconds and scores
 GOALS = (32, 36)
 MINUTES = (0.2, 0.3, 0.45, 0.65, 1)
 SHORT = Plan(batch=1024, rate=0.002, precision="bf16")  # the best of those tried on the dev set
@@ -33,13 +31,6 @@ def peer_point(kind: type[Eole] | type[Joey], plan: Plan) -> tuple[float, float]
         return peer.train().seconds, pieces.bleu(peer.translate("test")[0], "test")
 
     return kept(f"{kind.__name__} {plan}", measure)
-
-
-def own_point(minutes: float) -> tuple[float, float]:
-    arena, model = Arena(), HOME / "racer"
-    seconds = arena.seqloom("train", *multi30k_flags(), "--minutes", minutes, "--out", model, "--overwrite").seconds
-    scores = arena.seqloom("evaluate", model, *multi30k("test"), "--metric", "bleu", "--json").output
-    return seconds, json.loads(scores.splitlines()[-1])["bleu"]
 
 
 def time_to(goal: float, curve: Curve) -> float | None:
@@ -69,7 +60,7 @@ def draw(curves: dict[str, Curve], path: Path) -> None:
 
 
 def main(arenas: list[Arena]) -> None:
-    curves = {"seqloom": [*map(own_point, MINUTES)]}
+    curves = {"seqloom": Arena().curve(multi30k_flags(), MINUTES, multi30k("test"), "bleu")}
     curves |= {NAMES[kind]: [*map(partial(peer_point, kind), plans)] for kind, plans in PLANS.items()}
     draw(curves, HOME / "race.png")
     rows, own = [], [time_to(goal, curves["seqloom"]) or math.inf for goal in GOALS]

@@ -1,10 +1,8 @@
 """Pronunciation and inflection beside Yoyodyne, which gets ten minutes. Each has one core."""
 
-import json
-
 from harness import print_table
 
-from versus.arena import HOME, Arena, kept
+from versus.arena import Arena, kept
 from versus.racing import time_to
 from versus.yoyo import Task, Yoyodyne
 
@@ -24,18 +22,11 @@ def result(peer: Yoyodyne) -> dict[str, float]:
     return kept(f"Yoyodyne {peer.task} {peer}", lambda: peer.train(Arena()))
 
 
-def own_point(task: Task, minutes: float) -> tuple[float, float]:
-    arena, model = Arena(), HOME / str(task)
-    seconds = arena.seqloom("train", *task.flags, "--minutes", minutes, "--out", model, "--overwrite").seconds
-    scores = arena.seqloom("evaluate", model, task.file("test"), "--metric", "exact_match", "--json").output
-    return seconds, json.loads(scores.splitlines()[-1])["exact_match"]
-
-
 def main(arenas: list[Arena]) -> None:
     rows = []
     for task, entrants in ENTRANTS.items():
         peer = max(entrants, key=lambda each: result(each)["dev"])
-        best, curve = result(peer), [own_point(task, minutes) for minutes in MINUTES]
+        best, curve = result(peer), Arena().curve(task.flags, MINUTES, [task.file("test")], "exact_match")
         seconds = time_to(best["test"], curve)
         sooner = f"{seconds:.0f} ({best['seconds'] / seconds:.0f}x)" if seconds else "not reached"
         runs = ", ".join(f"{seconds:.0f}: {score:.1f}" for seconds, score in curve)

@@ -52,11 +52,12 @@ class NetworkStepper:
 
     def start(self) -> tuple[NextToken, Any]:
         count = len(self.source.layout if self.owners is None else self.owners)
-        state = self.network.start(self.source, self.capacity, self.watch, self.owners)
+        state, self.count = self.network.start(self.source, self.capacity, self.watch, self.owners), count
         return self._feed(state, np.arange(count), np.full(count, START))
 
     def step(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[NextToken, Any]:
-        return self._feed(reorder(state, parents), parents, tokens)
+        unmoved, self.count = parents.tolist() == [*range(self.count)], len(parents)
+        return self._feed(state if unmoved else reorder(state, parents), parents, tokens)
 
     def _feed(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[NextToken, Any]:
         inputs = Tokens(on(self.source.ids, tokens), Layout.singles(len(tokens)))

@@ -23,6 +23,11 @@ def recur(
     `inputs` [N, gates x H] is the inputs' share of the gates, bias included; `weight` [gates x H, H] gives the
     state's. The number of gates says which cell it is. Only an LSTM's `cell` differs from its `hidden`.
     """
+    if isinstance(weight, PackedWeight) and layout.size == len(layout):  # a decoding step needs no schedule
+        hidden, cell = (torch.from_numpy(array(each).copy()) for each in (hidden, cell))
+        states, times = (array(hidden), array(cell), array(hidden)), (layout.owners[None], layout.offsets[-1:])
+        forward_in_time(array(inputs.contiguous()), weight.panels, weight.columns, *times, *states, NOTHING)
+        return hidden, hidden, cell
     order = np.argsort(-layout.lengths, kind="stable")  # longest first: the live sequences are always a prefix
     lengths, times = layout.lengths[order], np.arange(layout.lengths.max())[:, None]
     schedule = layout.offsets[order] + (lengths - 1 - times if reverse else times)

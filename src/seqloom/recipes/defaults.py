@@ -100,11 +100,12 @@ def choose_settings(
     rate = 0.015 * (128 / settings.width) ** 0.5 * min(1, 600 / steps) ** 0.25
     if fine_tuning and settings.objective != "likelihood":
         rate, batch = rate / REWARD_CAUTION, 2 * batch
+    highest = 0.025 if work.tempering.hasty else 0.018
     rest = {
         "batch_tokens": batch,
         "dropout": round(work.tempering.dropout * _clamp(0.05 * math.log2(seen / work.tokens / 2.5), 0, 0.3), 2),
         "learning_rate": float(
-            f"{work.tempering.rate * min(rate, 0.025 if work.tempering.hasty else 0.018) / (1 if settings.optimizer == 'muon' else 4):.2g}"
+            f"{work.tempering.rate * min(rate, highest) / (1 if settings.optimizer == 'muon' else 4):.2g}"
         ),
     }
     if work.tempering.hasty and not fine_tuning:  # early gradients go stale within a few steps

@@ -1,9 +1,12 @@
 """Generating or copying (See et al. 2017)."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from seqloom.codecs.vocabulary import END
+from seqloom.kernels.softmax import best_of
 from seqloom.models.heads.head import Head
 from seqloom.models.heads.softmax import SoftmaxHead
 from seqloom.models.interfaces import Decoded
@@ -28,6 +31,18 @@ class CopyHead(Head):
         generated = F.pad(generated, (0, max(0, int(ids.max()) + 1 - self.generator.size)))
         mixed = generated.scatter_add(1, ids, weights * (-gate).sigmoid()[:, None])
         return (mixed + TINY if mixed.requires_grad else mixed).log()
+
+    def top(self, decoded: Decoded, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Relative to the gate, only the source's tokens differ from the generator's, so only they are mixed."""
+        assert decoded.pointed is not None
+        gate, weights, ids = decoded.pointed
+        scores, share = self.generator.log_probs(decoded), F.logsigmoid(gate)[:, None].float()
+        if (beyond := int(ids.max()) + 1 - self.generator.size) > 0:
+            scores = F.pad(scores, (0, beyond), value=-torch.inf)
+        scores.scatter_(1, ids, (scores.gather(1, ids) + share).exp())
+        scores.scatter_add_(1, ids, (weights * (-gate).sigmoid()[:, None]).float())
+        best, tokens = best_of(scores.scatter_(1, ids, scores.gather(1, ids).log() - share), k, END)
+        return best + share.numpy(force=True), tokens
 
     def _parts(self, decoded: Decoded, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The labels' log-probabilities by generating and by copying, and the labels as the generator knows them."""
