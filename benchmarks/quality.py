@@ -3,7 +3,7 @@
 python benchmarks/quality.py [TASK ...] [--scale N]
 
 The budgets are meant for two cores with bfloat16. On a processor without it they are tripled, unless
---scale says otherwise.
+--scale says otherwise. The tasks whose names start with long- run only if they are named.
 """
 
 import argparse
@@ -16,6 +16,8 @@ from harness import RUNS, ask_hardware, data_folder, machine, multi30k, print_ta
 from seqloom.data.corpus import Reading, read_corpus
 from seqloom.data.split import split_dev
 
+OFFICIAL = {"fre": 8.5, "kor": 16.3, "bul": 18.3, "geo": 0.0}  # % of words that SIGMORPHON 2021's ensemble got wrong
+
 
 class Task(NamedTuple):
     minutes: float
@@ -25,6 +27,7 @@ class Task(NamedTuple):
     shown: list[str]  # the first is held against the target
     target: float | None = None
     flags: tuple[str, ...] = ()
+    long: bool = False  # then it runs only if it is named
 
 
 def hold_out(path: Path) -> tuple[list[Path], list[Path], list[Path]]:
@@ -39,15 +42,20 @@ def hold_out(path: Path) -> tuple[list[Path], list[Path], list[Path]]:
 def tasks(data: Path) -> dict[str, Task]:
     splits = ("train", "dev", "test")
     german_english = [multi30k(split) for split in splits]
-    french = [[data / f"g2p/fre/{split}.tsv"] for split in splits]
+    g2p = {name: [[data / f"g2p/{name}/{split}.tsv"] for split in splits] for name in (*OFFICIAL, "cmudict")}
+    english_german = [files[::-1] for files in german_english]
     german = [[data / f"inflection/german/{split}.tsv"] for split in ("train-high", "dev", "test")]
     columns = ("--source", "1", "--source", "3", "--target", "2")
     return {
         "multi30k": Task(3, *german_english, ["bleu", "chrf"], 37),
         "multi30k-rnn": Task(10, *german_english, ["bleu", "chrf"], 35, ("--recipe", "attention-rnn")),
-        "g2p-french": Task(2, *french, ["wrong words", "wer"], 9.5),
+        "g2p-french": Task(2, *g2p["fre"], ["wrong words", "wer"], 9.5),
         "inflection-german": Task(3, *german, ["exact_match", "cer"], flags=columns),
         "tatoeba-chinese": Task(3, *hold_out(data / "tatoeba/cmn.txt"), ["bleu", "chrf"]),
+        **{f"long-{n}": Task(5, *g2p[n], ["wrong words"], OFFICIAL[n], long=True) for n in OFFICIAL},
+        "long-cmudict": Task(30, *g2p["cmudict"], ["wrong words", "wer"], 22, long=True),
+        "long-de-en": Task(30, *german_english, ["bleu", "chrf"], 41, long=True),
+        "long-en-de": Task(60, *english_german, ["bleu", "chrf"], long=True),
     }
 
 
@@ -76,7 +84,7 @@ def main() -> None:
     if strange := set(options.tasks) - set(known):
         parser.error(f"no task {min(strange)!r}; choose from {', '.join(known)}")
     scale = options.scale or (1 if ask_hardware("float_precision(cpu)") == "bfloat16" else 3)
-    rows = [run(name, known[name], scale) for name in options.tasks or known]
+    rows = [run(name, known[name], scale) for name in options.tasks or [n for n in known if not known[n].long]]
     print(f"\n{machine()}. Budgets multiplied by {scale:g}.")
     print_table(["Task", "`--minutes`", "Seconds", "Peak MB", "Test scores, beam 5", "Target"], rows)
 

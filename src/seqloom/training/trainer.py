@@ -25,7 +25,7 @@ from seqloom.training.validation import Validator
 MOST_BAD_STEPS = 10  # in a row, with a loss or gradient that is not finite
 SAVE_EVERY = 60  # seconds, at the longest
 FEWEST_STEPS_BETWEEN = 25  # two validations
-VALIDATION_SHARE = 0.06  # of a timed run
+VALIDATION_SHARE = 0.04  # of a timed run
 EXIT_SECONDS = 0.8  # for loading the result and leaving Python
 
 

@@ -34,6 +34,11 @@ def _register(registers: Array, call: Array, which: int, count: int) -> Array:
     return carve(registers, column * registers.shape[1], count if width else 0, width, np.float32)
 
 
+@inner
+def _earlier(x: Array, rows: int) -> Array:
+    return carve(x, -rows * x.shape[1], rows + len(x), x.shape[1], np.float32)
+
+
 @helper
 def _copy(source: Array, row: int, out: Array, place: int) -> None:
     """As many of a row's last columns as `out` has."""
@@ -99,8 +104,11 @@ def replay(
                 attend_one(x, stores[number], longer[first:last], lengths[first:last], vectors, out)
             elif op == Op.ATTEND_SOURCE:
                 attend_one(x, sources[number], rows[first:last], counts[first:last], vectors, out)
-            elif op == Op.ATTEND_SELF:
-                _attend_self(x, starts[first : last + 1], len(vectors) * LANES, out)
+            elif op == Op.ATTEND_SELF:  # rows are numbered over the whole batch, so the registers start `top` earlier
+                out.fill(0)
+                x, out = _earlier(x, top), _earlier(out, top)
+                view, heads = (rows[first:last], counts[first:last]), out.shape[1] // (len(vectors) * LANES)
+                attend_many(x, x, starts[first : last + 1], *view, heads, np.bool_(False), out, out[:0], out[:0])
             elif op == Op.TURN:
                 turn(out, positions[top:], turns, 1.0, out)
             elif op == Op.NORM:
@@ -120,18 +128,3 @@ def replay(
                             store(out, (i, j), load(x, (i, j)) + load(other, (i, j)) * constant[0, 0])
         first = last
     return result, longer, rows, counts
-
-
-@inner
-def _attend_self(fused: Array, starts: Array, head_size: int, out: Array) -> None:
-    count = len(starts) - 1
-    offsets, counts, widest = np.zeros(count + 1, np.int64), np.empty(count, np.int64), 0
-    for h in range(count):
-        offsets[h + 1], counts[h] = starts[h + 1] - starts[0], starts[h + 1] - starts[h]
-        widest = max(widest, counts[h])
-    rows = np.empty((count, widest), np.int64)
-    for h in range(count):
-        for s in range(counts[h]):
-            rows[h, s] = offsets[h] + s
-    out.fill(0)
-    attend_many(fused, fused, offsets, rows, counts, out.shape[1] // head_size, np.bool_(False), out, out[:0], out[:0])
