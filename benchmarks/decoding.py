@@ -2,8 +2,7 @@
 
 python benchmarks/decoding.py [MODEL]
 
-Without MODEL it uses runs/decoding, and if that is missing first trains it: width 128, 3+2 layers,
-feed-forward 512.
+Without MODEL it uses the Transformer of width 128 that peers.py decodes with, and trains that if it is missing.
 """
 
 import argparse
@@ -14,10 +13,11 @@ import time
 from functools import partial
 from pathlib import Path
 
-from harness import RUNS, data_folder, machine, measure, multi30k_model, print_table, repeated, seqloom, verdict
+from harness import RUNS, data_folder, machine, measure, print_table, seqloom, verdict
+from versus.decoding import transformer
 
 TARGET_SPEED, TARGET_BLEU_LOSS = 1000, 0.3
-REPEATS = 5
+REPEATS = 3
 
 
 def time_library(folder: Path, data: Path) -> None:
@@ -66,8 +66,7 @@ def main() -> None:
     parser.add_argument("model", nargs="?", type=Path)
     parser.add_argument("--library", action="store_true", help="only time the library, and print JSON")
     options, data = parser.parse_args(), data_folder() / "multi30k"
-    size = repeated("--set", ["width=128", "encoder_layers=3", "decoder_layers=2", "feed_forward=512"])
-    folder = options.model or multi30k_model("decoding", *size, "--minutes", 3)
+    folder = options.model or transformer(128)
     if options.library:
         time_library(folder, data)
         return

@@ -18,8 +18,7 @@ GOALS = (32, 36)
 MINUTES = (0.2, 0.3, 0.45, 0.65, 1)
 SHORT = Plan(batch=1024, rate=0.002, precision="bf16")  # the best of those tried on the dev set
 PLANS = {
-    Eole: [SHORT._replace(steps=steps) for steps in (1200, 1600)]
-    + [SHORT._replace(steps=3200, rate=0.0015, dropout=0.05)],
+    Eole: [*(SHORT._replace(steps=steps) for steps in (1200, 1600)), SHORT._replace(steps=4000, rate=0.0015)],
     Joey: [SHORT._replace(steps=1200, precision="fp32")],
 }
 NAMES = {Eole: "Eole", Joey: "Joey NMT"}

@@ -9,7 +9,7 @@ from versus.arena import HOME, Arena, kept, lines_of, write_lines
 from versus.decoding import time_decoder
 from versus.translators import Eole, Plan
 
-LSTM = Plan(128, 1, 2, 0, batch=1024, steps=800, rate=0.004, precision="bf16")
+LSTM = Plan(128, 2, 2, 0, batch=1024, steps=700, rate=0.004, precision="bf16")
 
 
 def speeds(model: Path, inputs: Path, beams: tuple[int, ...]) -> list[float]:
@@ -18,8 +18,8 @@ def speeds(model: Path, inputs: Path, beams: tuple[int, ...]) -> list[float]:
 
 
 def against_eole() -> list[list[object]]:
-    system = "attention-rnn width=128 encoder_layers=1 decoder_layers=2 subwords=4000"
-    (model,), peer = train_each(HOME, {system: ("--minutes", 0.75)}, *multi30k_flags()), Eole(LSTM, Arena())
+    system = "attention-rnn width=128 encoder_layers=2 decoder_layers=2 subwords=4000"
+    (model,), peer = train_each(HOME, {system: ("--minutes", 0.6)}, *multi30k_flags()), Eole(LSTM, Arena())
     kept(f"Eole {LSTM}", lambda: peer.train().seconds)
     theirs = [1000 / min(peer.translate("test", beam, batch)[1] for batch in (64, 256)) for beam in (1, 5)]
     both = zip((1, 5), speeds(model, multi30k("test")[0], (1, 5)), theirs, strict=True)

@@ -101,9 +101,8 @@ class Material:
             check_shape(self.corpus, base.source_count, base.kinds)
             tokenizers, vocabulary, media = base.tokenizers, base.vocabulary, (base.reads, base.writes)
         else:
-            kinds = [settings.source_tokenizer] * (len(columns) - writes_text) + [
-                settings.target_tokenizer
-            ] * writes_text
+            kinds = [settings.source_tokenizer] * (len(columns) - writes_text)
+            kinds += [settings.target_tokenizer] * writes_text
             tokenizers, vocabulary = choose_tokenizers(columns, kinds, settings.subwords, settings.copying), None
             media = self._medium(settings, False), self._medium(settings, True)
         codec = Codec.fit(tokenizers, columns, vocabulary, *media, structure)
@@ -129,9 +128,8 @@ class Material:
         def describe() -> Iterator[list[np.ndarray]]:
             vocabulary = codec.vocabulary
             for examples in self._pieces():
-                vocabulary = Codec.fit(
-                    codec.tokenizers, self._columns(examples, codec.structure), vocabulary
-                ).vocabulary
+                columns = self._columns(examples, codec.structure)
+                vocabulary = Codec.fit(codec.tokenizers, columns, vocabulary).vocabulary
             yield [np.frombuffer(json.dumps([vocabulary.outputs, vocabulary.inputs]).encode(), np.uint8)]
 
         (text,) = self._cached(codec, "vocabulary", 1, describe)

@@ -42,8 +42,8 @@ class Bulk:
         items = [data] if isinstance(data, str | os.PathLike) else data
         if not (isinstance(items, list | tuple) and len(items) <= 2 and reading.shape == "pairs"):
             return None
-        paths = [Path(item) for item in items if isinstance(item, str | os.PathLike) and os.path.isfile(item)]  # noqa: PTH113
-        if len(paths) < len(items) or sum(path.stat().st_size for path in paths) < LARGE:
+        paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+        if len(paths) < len(items) or not all(map(os.path.isfile, paths)) or sum(map(os.path.getsize, paths)) < LARGE:
             return None
         if any(path.suffix.lower() in WHOLE or "-ubyte" in path.name for path in paths):
             return None

@@ -54,10 +54,8 @@ def weight_gradient(upstream: Tensor, x: Tensor, int8: bool = False) -> Tensor:
     """upstream.T @ x. The left side is copied, transposed, so it is the narrower of the two."""
     flip = upstream.shape[1] > x.shape[1]
     if int8 and len(x) % LANES == 0:
-        total = None
-        for left, right in zip(
-            *(side.split(DEEPEST) for side in ((x, upstream) if flip else (upstream, x))), strict=True
-        ):
+        total, (narrow, wide) = None, (x, upstream) if flip else (upstream, x)
+        for left, right in zip(narrow.split(DEEPEST), wide.split(DEEPEST), strict=True):
             total = PackedWeight(right.t(), int8=True).apply(_transposed(left), residual=total)
         assert total is not None
         return _transposed(total) if flip else total
