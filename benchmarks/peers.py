@@ -3,7 +3,7 @@
 python benchmarks/peers.py [RACE ...] [--cores N]... [--avx2]
 
 The peers are installed from PyPI into runs/peers/environment. Their long training runs are kept in runs/peers/results.
-All races together take about two hours. The plot of score against time is runs/peers/race.png.
+All races together take about an hour and a half. The plot of score against time is runs/peers/race.png.
 """
 
 import argparse

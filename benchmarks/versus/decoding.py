@@ -46,9 +46,9 @@ def multiplications(model: Path, outputs: list[str]) -> int:
     return read * reading + written * (writing + settings.width * codec.vocabulary.output_size)
 
 
-def tuned(exported: Path, arena: Arena, beam: int, count: int) -> dict:
+def tuned(exported: Path, arena: Arena, beam: int, count: int, limits: dict) -> dict:
     """CTranslate2's fastest batch size on the dev set. On several cores, a batch for each beats sharing one."""
-    trials = [{"beam": beam, "batch": size // beam, "workers": arena.cores} for size in (40, 80, 160)]
+    trials = [{"beam": beam, "batch": size // beam, "workers": arena.cores, "limits": limits} for size in (40, 80, 160)]
     results = time_decoder("ctranslate2", exported, multi30k("dev")[0], arena, [t | {"count": count} for t in trials])
     return max(zip(results, trials, strict=True), key=lambda pair: pair[0]["speed"])[1]
 
@@ -57,9 +57,10 @@ def race(width: int, arena: Arena) -> list[list[object]]:
     model, exported, test = transformer(width), HOME / "exported", multi30k("test")[0]
     shutil.rmtree(exported, ignore_errors=True)
     arena.seqloom("export", model, "--format", "ctranslate2", "--out", exported)
-    trials = [tuned(exported, arena, beam, 400_000 // width // (1 + beam) * arena.cores // 2) for beam in (1, 5)]
+    limits = json.loads((model / "model.json").read_text(encoding="utf-8"))["limits"]
+    trials = [tuned(exported, arena, beam, 200_000 * arena.cores // width // (1 + beam), limits) for beam in (1, 5)]
     if arena.cores == 1:
-        trials += [{"beam": beam, "singly": True, "count": 40_000 // width} for beam in (1, 5)]
+        trials += [{"beam": beam, "singly": True, "count": 40_000 // width, "limits": limits} for beam in (1, 5)]
     runs: dict[str, list[list[dict]]] = {"seqloom": [], "ctranslate2": []}
     for _, (engine, folder) in product(range(ROUNDS if width < 512 else 1), zip(runs, (model, exported), strict=True)):
         runs[engine].append(time_decoder(engine, folder, test, arena, trials))

@@ -4,6 +4,7 @@ python stopwatch.py '{"engine": "seqloom", "model": ..., "inputs": ..., "cores":
 """
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -19,7 +20,10 @@ def seqloom(model: str, cores: int, beam: int, **_: object) -> Decode:
     return lambda lines: [prediction.output for prediction in loaded.predict(lines, beam=beam)]
 
 
-def ctranslate2(model: str, cores: int, beam: int, batch: int = 0, workers: int = 1, **_: object) -> Decode:
+def ctranslate2(
+    model: str, cores: int, beam: int, limits: dict, batch: int = 1, workers: int = 1, **_: object
+) -> Decode:
+    """Sorted by length, each batch with the limit on its outputs that seqloom has."""
     import ctranslate2
     import sentencepiece
 
@@ -28,9 +32,14 @@ def ctranslate2(model: str, cores: int, beam: int, batch: int = 0, workers: int 
 
     def decode(lines: list[str]) -> list[str]:
         pieces = [cutter.encode(line, out_type=str) for line in lines]
-        longest = 2 * max(map(len, pieces)) + 10
-        results = engine.translate_batch(pieces, beam_size=beam, max_batch_size=batch, max_decoding_length=longest)
-        return [cutter.decode(result.hypotheses[0]) for result in results]
+        order, waiting, outputs = sorted(range(len(lines)), key=lambda n: -len(pieces[n])), [], [""] * len(lines)
+        for start in range(0, len(order), batch):
+            given = [pieces[n] for n in order[start : start + batch]]
+            most = math.ceil(limits["ratio"] * (len(given[0]) + 1)) + limits["slack"]
+            waiting += engine.translate_batch(given, beam_size=beam, max_decoding_length=most, asynchronous=True)
+        for number, result in zip(order, waiting, strict=True):
+            outputs[number] = cutter.decode(result.result().hypotheses[0])
+        return outputs
 
     return decode
 

@@ -26,7 +26,8 @@ def ours(plan: Plan, arena: Arena, optimizer: str) -> tuple[float, float]:
         settings |= {"feed_forward": plan.feed_forward, "heads": plan.heads, "positions": "sinusoidal"}
     recipe, folder = find_recipe("transformer" if plan.feed_forward else "attention-rnn"), HOME / "throughput"
     flags = "--recipe", recipe.name, *repeated("--set", [f"{name}={value}" for name, value in settings.items()])
-    arena.seqloom("train", *multi30k_flags(), *flags, "--steps", 25, "--out", folder, "--overwrite")
+    for steps in (1, 25) if optimizer == "adamw" else (25,):  # the single step compiles the kernels
+        arena.seqloom("train", *multi30k_flags(), *flags, "--steps", steps, "--out", folder, "--overwrite")
     speed = json.loads((folder / "log.jsonl").read_text(encoding="utf-8").splitlines()[-1])["tokens_per_second"]
     outputs = len(json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))["outputs"])
     weights = sum(recipe.weights(recipe.parse(settings))) + plan.width * outputs  # the two sides are equally long

@@ -89,7 +89,11 @@ class Predictor:
         order = (wanted[np.argsort(-sizes[wanted], kind="stable"), None] * draws + np.arange(draws)).ravel()
         share = max(16, math.ceil(len(order) / workers.count))  # so that no worker is left idle
         most = 1 if decoding.exhaustive else decoding.batch_size or share
-        workers.map(run, cut(order, sizes.repeat(draws), self._rows, most))
+        batches = cut(order, sizes.repeat(draws), self._rows, most)
+        if len(batches) > workers.count > 1:  # smaller ones last, so that the workers finish together
+            halves = (half for batch in batches[-workers.count :] for half in np.array_split(batch, 2))
+            batches[-workers.count :] = filter(len, halves)
+        workers.map(run, batches)
 
         def finish(n: int) -> Prediction:
             if (source := encoded[n]) is None or n in faults:
