@@ -25,8 +25,8 @@ def recur(
     """
     if isinstance(weight, PackedWeight) and layout.size == len(layout):  # a decoding step needs no schedule
         hidden, cell = (torch.from_numpy(array(each).copy()) for each in (hidden, cell))
-        states, times = (array(hidden), array(cell), array(hidden)), (layout.owners[None], layout.offsets[-1:])
-        forward_in_time(array(inputs.contiguous()), weight.panels, weight.columns, *times, *states, NOTHING)
+        states, step = (array(hidden), array(cell), array(hidden)), (layout.owners[None], layout.offsets[-1:])
+        forward_in_time(array(inputs.contiguous()), weight.panels, weight.columns, *step, *states, NOTHING)
         return hidden, hidden, cell
     order = np.argsort(-layout.lengths, kind="stable")  # longest first: the live sequences are always a prefix
     lengths, times = layout.lengths[order], np.arange(layout.lengths.max())[:, None]
