@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from seqloom.errors import SeqloomError, unknown
 from seqloom.exporting import ctranslate2
+from seqloom.storage.writer import PARTIAL
 
 if TYPE_CHECKING:
     from seqloom.api.model import Model
@@ -26,7 +27,7 @@ def export(model: "Model", out: Path, format: str) -> None:
         raise SeqloomError(f"{out} exists and is not an empty folder. Choose another --out.")
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".seqloom-partial-", dir=out) as draft:
+        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=out) as draft:
             ctranslate2.write(model.network, model.codec, model.settings["max_length"], Path(draft))
             for file in Path(draft).iterdir():
                 shutil.move(file, out)

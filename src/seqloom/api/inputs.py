@@ -19,8 +19,6 @@ Input = str | os.PathLike[str] | bytes | Artifact | Sequence[Any] | Mapping[str,
 
 def source_of(given: Input, codec: Codec, columns: Columns | None, folder: Path | None = None) -> Source | str:
     """One cell for each source column, or the reason why the input has none. Paths are relative to `folder`."""
-    if isinstance(given, str) and codec.plain and len(codec.sources) == 1 and not codec.structure.parts:
-        return f"{given!r:.40} is not text" if GARBLED.search(given) else (clean(given),)
     count, names = codec.source_count, [columns.names[i] for i in columns.sources] if columns and columns.names else []
     whole_rows = codec.reads or codec.structure.parts == "sentences"
     if whole_rows and isinstance(given, str) and given.startswith('{"'):  # a line of a file like the training one

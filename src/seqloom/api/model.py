@@ -12,7 +12,6 @@ from typing import Any, BinaryIO
 import torch
 
 from seqloom.api.artifacts import ArtifactFolder
-from seqloom.api.export import export
 from seqloom.api.inputs import Input, item_of, source_of
 from seqloom.api.networks import load_network
 from seqloom.codecs.codec import Source
@@ -212,6 +211,8 @@ class Model:
 
     def export(self, out: PathLike, *, format: str) -> None:
         """Write the model to the new folder `out`, for another runtime: "ctranslate2"."""
+        from seqloom.api.export import export  # a prediction should not wait for it
+
         export(self, Path(out), format)
 
     def score(

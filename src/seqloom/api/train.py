@@ -58,12 +58,8 @@ def train(
     """
     started = time.monotonic() if started is None else started
     team, threads = Team.join(choose_device(device)), choose_threads(threads)
-    folder, budget, display, device = (
-        Path(out),
-        Budget(steps, minutes),
-        Display(quiet or not team.leads),
-        str(team.device),
-    )
+    folder, budget, display = Path(out), Budget(steps, minutes), Display(quiet or not team.leads)
+    device = str(team.device)
     if resume and overwrite:
         raise SeqloomError("--resume trains the model in --out on and --overwrite replaces it. Give only one.")
     if seed is not None and not 0 <= seed < 2**63:

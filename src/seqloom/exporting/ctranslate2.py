@@ -15,9 +15,9 @@ from seqloom.kernels.positions import sinusoids
 from seqloom.models.blocks import Sublayer
 from seqloom.models.layers import Linear, Norm
 from seqloom.models.network import Network
+from seqloom.storage.folder import SUBWORDS
 
 CONTROLS = ["<pad>", "<unk>", "<s>", "<sep>", "</s>"]
-TOKENIZER = "tokenizer.model"
 TOLERANCE = 1e-3  # on a token's log-probability
 
 
@@ -83,7 +83,7 @@ def write(network: Network, codec: Codec, longest: int, folder: Path) -> None:
     spec.optimize()
     spec.save(str(folder))
     if codec.subwords:
-        (folder / TOKENIZER).write_bytes(codec.subwords.model)
+        (folder / SUBWORDS).write_bytes(codec.subwords.model)
     _check(ctranslate2.Translator(str(folder), compute_type="float32", intra_threads=1), network, names, size, longest)
 
 

@@ -109,7 +109,7 @@ class Decoding:
             if self.candidates < 2 or self.candidates > 1000:
                 raise SeqloomError("--mbr chooses among 2 to 1,000 outputs. Change --count or --beam.")
         given = self.given - ({"count"} if self.mbr and self.nbest else set())
-        for firsts, seconds, reason in CLASHES if len(given) > 1 else ():
+        for firsts, seconds, reason in CLASHES:
             if (a := given.intersection(firsts)) and (b := given.intersection(seconds)):
                 raise SeqloomError(f"{_flag(min(a))} and {_flag(min(b))} do not go together: {reason}. Give one.")
         if self.count and self.beam not in (None, 1) and not self.noise:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
+from seqloom.kernels.cpu.memory import prefetch, scratch
 from seqloom.kernels.cpu.simd import (
     LANES,
     element,
@@ -11,9 +12,7 @@ from seqloom.kernels.cpu.simd import (
     largest,
     load,
     maximum,
-    prefetch,
     row_totals,
-    scratch,
     splat,
     store,
     total,

@@ -8,8 +8,9 @@ rows in `hidden` and `cell` are listed in `neighbours` [N, 2]. The last N rows o
 import numpy as np
 from numpy import ndarray as Array
 
+from seqloom.kernels.cpu.memory import scratch
 from seqloom.kernels.cpu.recurrence import backward_in_time, forward_in_time
-from seqloom.kernels.cpu.simd import LANES, load, scratch, store
+from seqloom.kernels.cpu.simd import LANES, load, store
 from seqloom.kernels.cpu.target import compiled
 
 

@@ -8,20 +8,17 @@ rows, with a value for each output column: the weights' scale, their sum, and th
 import numpy as np
 from numpy import ndarray as Array
 
+from seqloom.kernels.cpu.memory import carve, hold, prefetch, scratch
 from seqloom.kernels.cpu.simd import (
     LANES,
     PANEL,
     accumulate,
-    carve,
     element,
-    hold,
     largest,
     load,
     load_panel,
     maximum,
     minimum,
-    prefetch,
-    scratch,
     splat,
     store,
     total,

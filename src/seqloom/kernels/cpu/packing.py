@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
+from seqloom.kernels.cpu.memory import scratch
 from seqloom.kernels.cpu.simd import (
     LANES,
     PANEL,
@@ -11,7 +12,6 @@ from seqloom.kernels.cpu.simd import (
     load,
     low_bytes,
     maximum,
-    scratch,
     splat,
     store,
     transpose_block,

@@ -10,7 +10,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.linear import project
-from seqloom.kernels.cpu.simd import LANES, load, scratch, sigmoid, splat, store, tanh
+from seqloom.kernels.cpu.memory import scratch
+from seqloom.kernels.cpu.simd import LANES, load, sigmoid, splat, store, tanh
 from seqloom.kernels.cpu.target import compiled
 
 RNN, GRU, LSTM = 1, 3, 4  # each cell's number of gates

@@ -14,8 +14,9 @@ from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.attention import attend_many, attend_one
 from seqloom.kernels.cpu.linear import BLOCK, normalise, project
+from seqloom.kernels.cpu.memory import carve, pointer, scratch
 from seqloom.kernels.cpu.positions import turn
-from seqloom.kernels.cpu.simd import LANES, PANEL, carve, load, pointer, scratch, store
+from seqloom.kernels.cpu.simd import LANES, PANEL, load, store
 from seqloom.kernels.cpu.target import compiled, helper, inner
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from seqloom.kernels.cpu.simd import LANES, count_above, exp, load, scratch, store, total
+from seqloom.kernels.cpu.memory import scratch
+from seqloom.kernels.cpu.simd import LANES, count_above, exp, load, store, total
 from seqloom.kernels.cpu.target import compiled, inner
 
 

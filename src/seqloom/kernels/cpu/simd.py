@@ -12,13 +12,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
-from numba import carray, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from seqloom.kernels.cpu.target import FEATURES, inlined, inner
+from seqloom.kernels.cpu.target import FEATURES, inlined
 
 LANES = 16
 # Six rows of this many sums, and one row of weights, fill the vector registers.
@@ -104,31 +103,6 @@ def element(_: Any, array: Any, offset: Any) -> Any:
         return builder.load(builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]))
 
     return array.dtype(array, types.intp), emit
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start bringing array.flat[offset] into the second-level cache. It may lie beyond the array."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        place = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        _call(
-            builder,
-            "llvm.prefetch.p0",
-            ir.VoidType(),
-            builder.bitcast(place, cgutils.voidptr_t),
-            I32(0),
-            I32(2),
-            I32(1),
-        )
-
-    return types.void(array, types.intp), emit
-
-
-@intrinsic
-def pointer(_: Any, address: Any) -> Any:
-    """For `numba.carray`."""
-    return types.voidptr(address), lambda context, builder, _, args: builder.inttoptr(args[0], cgutils.voidptr_t)
 
 
 @intrinsic
@@ -321,26 +295,6 @@ def exp(_: Any, vector: Any) -> Any:
         return builder.fmul(series, builder.bitcast(power, x.type))
 
     return FLOATS(FLOATS), emit
-
-
-@inner
-def scratch(rows: int, columns: int, dtype: Any) -> Any:
-    """An unset array of 4-byte values that starts on a cache line, so that no vector straddles two."""
-    flat = np.empty(rows * columns + LANES, dtype)
-    skip = np.intp(flat.ctypes.data) // -4 % LANES
-    return flat[skip : skip + rows * columns].reshape(rows, columns)
-
-
-@inner
-def carve(room: Any, start: int, rows: int, columns: int, dtype: Any) -> Any:
-    """An array in the memory of `room`, from its flat index `start`. `hold` the room until its last use."""
-    return carray(pointer(np.intp(room.ctypes.data) + 4 * start), (rows, columns), dtype)
-
-
-@intrinsic
-def hold(_: Any, array: Any) -> Any:
-    """Numba frees an array after its name's last use. This is such a use."""
-    return types.void(array), lambda *_: None
 
 
 @inlined

@@ -4,6 +4,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.linear import project
+from seqloom.kernels.cpu.memory import scratch
 from seqloom.kernels.cpu.simd import (
     LANES,
     count_above,
@@ -13,7 +14,6 @@ from seqloom.kernels.cpu.simd import (
     largest,
     load,
     maximum,
-    scratch,
     splat,
     store,
     total,
