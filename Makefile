@@ -26,5 +26,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[ctranslate2,demo,media,plot,dev]'
+	$(INSTALL) '.[all,dev]'
 	touch $@

@@ -1,6 +1,6 @@
 """Train on public data with no flags but the budget, recipe and columns, and score on the test sets.
 
-python benchmarks/quality.py [TASK ...] [--scale N]
+python benchmarks/quality.py [TASK ...] [--scale N] [--threads N]
 
 The budgets are meant for two cores with bfloat16. On a processor without it they are tripled, unless
 --scale says otherwise. The tasks whose names start with long- run only if they are named.
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import RUNS, ask_hardware, data_folder, machine, multi30k, print_table, repeated, seqloom
+from sacrebleu import corpus_bleu
+from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
 from seqloom.data.corpus import Reading, read_corpus
 from seqloom.data.split import split_dev
@@ -55,16 +57,30 @@ def tasks(data: Path) -> dict[str, Task]:
         **{f"long-{n}": Task(5, *g2p[n], ["wrong words"], OFFICIAL[n], long=True) for n in OFFICIAL},
         "long-cmudict": Task(30, *g2p["cmudict"], ["wrong words", "wer"], 22, long=True),
         "long-de-en": Task(30, *german_english, ["bleu", "chrf"], 41, long=True),
-        "long-en-de": Task(60, *english_german, ["bleu", "chrf"], long=True),
+        "long-en-de": Task(60, *english_german, ["moses bleu", "bleu", "chrf"], 41.02, long=True),
     }
 
 
-def run(name: str, task: Task, scale: float) -> list[object]:
+def moses_bleu(model: Path, sources: Path, references: Path) -> float:
+    """BLEU as Wu et al. (2021) report it: in lower case, after Moses' normaliser and tokeniser."""
+    normalizer, tokenizer = MosesPunctNormalizer("de"), MosesTokenizer("de")
+    outputs, wanted = (
+        [tokenizer.tokenize(normalizer.normalize(line.lower()), return_str=True) for line in text.splitlines()]
+        for text in (seqloom("predict", model, sources).output, references.read_text(encoding="utf-8"))
+    )
+    bleu = corpus_bleu(outputs, [wanted], tokenize="none", force=True)
+    print(f"The references have {bleu.ref_len} words; the paper's have 12103.")
+    return bleu.score
+
+
+def run(name: str, task: Task, scale: float, threads: int | None) -> list[object]:
     folder, minutes = RUNS / name, task.minutes * scale
-    dev = repeated("--dev", task.dev)
-    training = seqloom("train", *task.train, *dev, *task.flags, "--out", folder, "--minutes", minutes, "--overwrite")
+    flags = *repeated("--dev", task.dev), *task.flags, *(("--threads", threads) if threads else ())
+    training = seqloom("train", *task.train, *flags, "--out", folder, "--minutes", minutes, "--overwrite")
     scores = json.loads(seqloom("evaluate", folder, *task.test, "--json").output)
     scores["wrong words"] = 100 - scores["exact_match"]  # what work on pronunciation calls word error rate
+    if "moses bleu" in task.shown:
+        scores["moses bleu"] = moses_bleu(folder, *task.test)
     print(name, json.dumps(scores), flush=True)
     value, verdict = round(scores[task.shown[0]], 6), "none"
     if task.target is not None:
@@ -80,11 +96,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tasks", nargs="*", help=", ".join(known))
     parser.add_argument("--scale", type=float, help="what to multiply the budgets by")
+    parser.add_argument("--threads", type=int, help="for training; the default is all cores")
     options = parser.parse_args()
     if strange := set(options.tasks) - set(known):
         parser.error(f"no task {min(strange)!r}; choose from {', '.join(known)}")
     scale = options.scale or (1 if ask_hardware("float_precision(cpu)") == "bfloat16" else 3)
-    rows = [run(name, known[name], scale) for name in options.tasks or [n for n in known if not known[n].long]]
+    names = options.tasks or [name for name in known if not known[name].long]
+    rows = [run(name, known[name], scale, options.threads) for name in names]
     print(f"\n{machine()}. Budgets multiplied by {scale:g}.")
     print_table(["Task", "`--minutes`", "Seconds", "Peak MB", "Test scores, beam 5", "Target"], rows)
 

@@ -12,8 +12,9 @@ from toy import CPU
 from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.data.batches import Pairs, Tokens
 from seqloom.inference.decoding import Decoding
+from seqloom.inference.jobs import Jobs
 from seqloom.inference.rescoring import as_targets
-from seqloom.inference.searcher import Jobs, find
+from seqloom.inference.searcher import find
 from seqloom.kernels.hardware import reference_kernels
 from seqloom.kernels.layout import Layout
 from seqloom.kernels.workers import Workers

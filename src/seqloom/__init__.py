@@ -16,9 +16,23 @@ if TYPE_CHECKING:
     from seqloom.api.train import train
     from seqloom.data.algorithms import generate
     from seqloom.inference.results import Prediction, Score
+    from seqloom.recipes import register
+    from seqloom.serving.running import serve
 
 __version__ = "0.1.0"
-__all__ = ["Model", "Prediction", "Score", "SeqloomError", "compare", "evaluate_outputs", "generate", "load", "train"]
+__all__ = [
+    "Model",
+    "Prediction",
+    "Score",
+    "SeqloomError",
+    "compare",
+    "evaluate_outputs",
+    "generate",
+    "load",
+    "register",
+    "serve",
+    "train",
+]
 
 # Resolved on first use, so that `seqloom --help` does not wait for torch.
 _HOMES = {
@@ -28,6 +42,8 @@ _HOMES = {
     "evaluate_outputs": "api.outputs",
     "train": "api.train",
     "compare": "api.comparison",
+    "register": "recipes",
+    "serve": "serving.running",
     "Prediction": "inference.results",
     "Score": "inference.results",
 }

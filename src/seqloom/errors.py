@@ -18,6 +18,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> SeqloomError:
     return SeqloomError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
 
 
+def damaged(path: object, cause: str) -> SeqloomError:
+    return SeqloomError(f"{path} {cause}. Copy the whole model folder again, or train anew.")
+
+
 def printable(text: str) -> str:
     """Users' text for a terminal: control characters are spelled out, so that they cannot act."""
     return "".join(c if c == "\n" or (c >= " " and not "\x7f" <= c <= "\x9f") else repr(c)[1:-1] for c in text)

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqloom.api.assignments import split_assignments
-from seqloom.api.model import Column, Model, PathLike, check_shape, column_list
-from seqloom.api.preparation import gather
+from seqloom.api.gathering import gather
+from seqloom.api.model import Column, Model, PathLike, column_list
 from seqloom.api.train import parse_settings, reading_for, train
 from seqloom.codecs.media.items import Item
-from seqloom.data.corpus import Corpus, Data, Example, Reading, merge_references, read_corpus
+from seqloom.data.corpus import Corpus, Data, Example, Reading, check_shape, merge_references, read_corpus
 from seqloom.errors import SeqloomError
 from seqloom.metrics.text import METRICS, Tally, check_names
 from seqloom.pictures import canvas
@@ -129,7 +129,7 @@ def compare(
             tally.value,
             _middle(drawn),
             _middle(drawn - first),
-            sum(parameter.numel() for parameter in model.network.parameters()),
+            model.size,
             model.log[-1]["step"],
             mean(record["tokens_per_second"] for record in model.log),
             len(examples) / seconds,

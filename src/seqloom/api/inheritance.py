@@ -9,7 +9,7 @@ from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
 from seqloom.recipes import find_recipe
 from seqloom.recipes.recipe import Recipe
-from seqloom.storage.folder import Saved
+from seqloom.storage.folder import WEIGHTS, Saved
 
 ACROSS_RECIPES = ("width", "source_tokenizer", "target_tokenizer", "subwords")  # what even another recipe must keep
 
@@ -36,7 +36,10 @@ def inherited_settings(recipe: Recipe, given: dict[str, Any], init: Saved) -> di
 def inherit_weights(network: Network, codec: Codec, init: Saved) -> None:
     """Copy the weights of `init` that have a place. Its tokens keep their vectors, wherever they now stand."""
     rows = [*range(FIRST_PIECE), *(codec.vocabulary.ids[piece] for piece in init.codec.vocabulary.pieces)]
-    saved, tables = init.weights(), [module.table for module in network.modules() if isinstance(module, Embedding)]
+    saved, tables = (
+        init.tensors(WEIGHTS)[0],
+        [module.table for module in network.modules() if isinstance(module, Embedding)],
+    )
     for name, weight in network.weights().items():
         old = saved.get(name, saved.get(name.replace("decoder.decoder.", "decoder.")))  # a pointer wraps a decoder
         if old is not None and any(map(weight.is_set_to, tables)):

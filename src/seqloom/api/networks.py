@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from typing import Any
 
-from seqloom.errors import SeqloomError
-from seqloom.functions import UserFunction, is_custom
+import torch
+
+from seqloom.api.opening import Opened
+from seqloom.errors import SeqloomError, damaged
+from seqloom.functions import UserFunction, is_custom, resolve
+from seqloom.inference.engine import NetworkEngine
+from seqloom.kernels.hardware import choose_device, choose_threads, decoding_precision
+from seqloom.kernels.workers import Workers
 from seqloom.models.ensemble import Ensemble
 from seqloom.models.network import Network
 from seqloom.recipes import find_recipe
 from seqloom.storage.folder import WEIGHTS, Saved
-from seqloom.storage.tensors import damaged
 
 
 def _has_own_match(saved: Saved) -> bool:
     return is_custom(str(saved.manifest.settings.get("match")))
 
 
-def _load(saved: Saved, match: Any) -> Network:
-    weights, recipe, settings = saved.weights(), find_recipe(saved.manifest.recipe), saved.manifest.settings
+def _load(saved: Saved, weights: dict[str, torch.Tensor], match: Any) -> Network:
+    recipe, settings = find_recipe(saved.manifest.recipe), saved.manifest.settings
     if match is not None and _has_own_match(saved):
         if match != settings["match"]:
             raise SeqloomError(f"{saved.path} was trained with the match {settings['match']}, not {match}. Give that.")
@@ -29,11 +34,13 @@ def _load(saved: Saved, match: Any) -> Network:
     return network.eval()
 
 
-def load_network(members: Sequence[Saved], match: UserFunction | None) -> tuple[Network, frozenset[str]]:
+def _joined(
+    members: Sequence[Saved], weights: Sequence[Any], match: UserFunction | None
+) -> tuple[Network, frozenset[str]]:
     """One model's network or the ensemble of several, and what it can do."""
     first, recipes = members[0], [find_recipe(member.manifest.recipe) for member in members]
     abilities = [r.abilities - r.parse(m.manifest.settings).disabled for r, m in zip(recipes, members, strict=True)]
-    networks = [_load(member, match) for member in members]
+    networks = [_load(member, own, match) for member, own in zip(members, weights, strict=True)]
     if match is not None and not any(map(_has_own_match, members)):
         raise SeqloomError(f"{first.path} has no match function of your own. Leave out --match.")
     if len(members) == 1:
@@ -51,3 +58,17 @@ def load_network(members: Sequence[Saved], match: UserFunction | None) -> tuple[
         if cause:
             raise SeqloomError(f"{member.path} cannot join this ensemble: {cause}.")
     return Ensemble(networks).eval(), frozenset.intersection(*abilities)
+
+
+def open_networks(
+    members: Sequence[Saved], device: str | None, precision: str | None, threads: int | None, match: Any
+) -> Opened:
+    """An ensemble's confidence is calibrated as its first member's."""
+    place, threads, saved = choose_device(device), choose_threads(threads), members[0]
+    precision = decoding_precision(place, precision)
+    with Workers(torch.device("cpu"), 1):  # on a busy machine, threads would wait for each other at every copy
+        weights, notes = zip(*(member.tensors(WEIGHTS) for member in members), strict=True)
+        network, abilities = _joined(members, weights, resolve(match))
+        engine = NetworkEngine(network.to(place), saved.codec, precision)
+    calibration, shape = (notes[0] or {}).get("calibration"), find_recipe(saved.manifest.recipe).shape
+    return Opened(engine, abilities, threads, calibration, shape)

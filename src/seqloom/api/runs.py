@@ -1,25 +1,28 @@
 """Setting up a run: a new one, perhaps from another model's weights, or the rest of an interrupted one."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from seqloom.api.describing import announce, in_use, summary
 from seqloom.api.inheritance import inherit_weights, inherited_settings, refuse_changes
 from seqloom.api.preparation import Encoded, Material
 from seqloom.codecs.codec import Codec
-from seqloom.data.corpus import list_lines
+from seqloom.data.batches import Shuffler
 from seqloom.errors import SeqloomError
 from seqloom.functions import functions_among
 from seqloom.inference.limits import Limits
 from seqloom.kernels.hardware import nominal_speed, training_precision
 from seqloom.kernels.workers import Workers, worker_count
 from seqloom.models.network import Network
+from seqloom.pictures.report import report
 from seqloom.recipes.defaults import Workload, choose_budget, choose_settings
 from seqloom.recipes.recipe import Recipe
-from seqloom.storage.folder import Manifest, Saved, describe
+from seqloom.storage.folder import CHECKPOINT, Manifest, Saved, describe
 from seqloom.training.budget import Budget
 from seqloom.training.checkpoint import RunState, Saver
 from seqloom.training.display import Display
@@ -94,7 +97,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
     state = RunState(asdict(budget), parts=min(worker_count(device, request.threads) * request.team.size, most_parts))
     if init:
         request.display.note(f"Starting from the weights of {init.path}.")
-    _announce(request, codec, settings, network, budget)
+    announce(request, codec, settings, network, budget)
     return _trainer(
         request, material, manifest, settings, codec, encoded, network, state, Saver(request.out, identity, files)
     )
@@ -106,7 +109,7 @@ def resumed_run(request: Request, material: Material, saved: Saved, workers: Wor
     asked = {name: value for name, value in asked.items() if value != "auto" and name != "subwords"}
     remedy = f"Repeat the first command, or start a new run from these weights with --init {saved.path}."
     refuse_changes(manifest.settings | manifest.run, asked, f"Cannot resume {saved.path}", remedy)
-    tensors, notes = saved.checkpoint()
+    tensors, notes = saved.tensors(CHECKPOINT)
     state = RunState(**notes)
     if request.budget and request.budget != Budget(**state.budget):
         steps, minutes = request.budget.steps, request.budget.minutes
@@ -142,44 +145,24 @@ def _trainer(
     saver: Saver,
 ) -> Trainer:
     limits, seed = Limits(**manifest.limits), manifest.run["seed"]
-    validator = Validator(material.dev, codec, limits, settings.selection)
+    validator = Validator(material.dev, codec, limits, settings.selection, material.held_out)
     objective = settings.make_objective(codec, limits, encoded.examples).to(request.device)
     request.started += encoded.seconds
-    network, display = network.to(request.device), request.display
-    return Trainer(network, objective, encoded.pairs, validator, settings, seed, state, saver, display, request.team)
+    network, display, pairs = network.to(request.device), request.display, encoded.pairs
+    counts = np.bincount(encoded.origins, minlength=len(material.shares)).tolist()
+    shares = [(count, share.weight) for count, share in zip(counts, material.shares, strict=True)]
+    shuffler = Shuffler(pairs.sizes, settings.batch_tokens, seed, shares)
+    used = {name: value for name, value in settings if in_use(request.recipe, settings, name) and value is not None}
+    saver.report = partial(report, manifest.recipe, summary(material, encoded, counts, codec), used)
+    return Trainer(network, objective, pairs, shuffler, validator, settings, state, saver, display, request.team)
 
 
 def _report_unfit(unfit: np.ndarray, encoded: Encoded, material: Material, request: Request) -> None:
     if not unfit.any():
         return
-    cause, lines = request.recipe.misfit, list_lines(encoded.lines[unfit].tolist())
+    cause = request.recipe.misfit
     if unfit.all():
         raise SeqloomError(f"Every example has {cause}")
     if request.recipe.strict:
-        raise SeqloomError(f"{material.corpus.name}, {lines}: found {cause}")
+        raise SeqloomError(f"{material.places(encoded.lines[unfit], encoded.origins[unfit])}: found {cause}")
     request.display.note(f"Nothing is learned from {unfit.sum():,} of {len(unfit):,} examples, which have {cause}")
-
-
-def _announce(request: Request, codec: Codec, settings: Methods, network: Network, budget: Budget) -> None:
-    note, vocabulary = request.display.note, codec.vocabulary
-    sources = codec.reads.about if codec.reads else " + ".join(each.kind for each in codec.sources) or "nothing"
-    counts = f"{len(vocabulary.pieces):,} in all, {len(vocabulary.outputs):,} in targets"
-    if not codec.plain:
-        note(f"Reads {sources}; writes {codec.writes.about if codec.writes else codec.target.kind}.")
-    else:
-        note(f"Tokens: {sources} to {codec.target.kind}; {counts}.")
-    used = (
-        name
-        for name in type(settings).model_fields
-        if settings.changed(name) and not (request.recipe.lacks(name) or settings.missing_for(name))
-    )
-    shown = [f"{name}={value}" for name in used if (value := getattr(settings, name)) not in (None, 0)]
-    size = sum(parameter.numel() for parameter in network.parameters())
-    note(f"Model: {request.recipe.name}, {size:,} parameters; {' '.join(shown)}")
-    origin = "" if request.budget else " (chosen from the data; change it with --minutes or --steps)"
-    place = (
-        f"{request.threads} CPU thread{'s' * (request.threads > 1)}" if request.device.type == "cpu" else request.device
-    )
-    note(
-        f"Budget: {budget}{origin}, on {place}{f' in each of {request.team.size} processes' * (request.team.size > 1)}."
-    )

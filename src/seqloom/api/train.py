@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from seqloom.api.gathering import gather
 from seqloom.api.model import Column, Model, PathLike, column_list, load
-from seqloom.api.preparation import gather
 from seqloom.api.runs import Request, new_run, resumed_run
 from seqloom.data.corpus import Data, Reading
 from seqloom.data.lines import read_lines
@@ -20,7 +20,9 @@ from seqloom.kernels.workers import Workers
 from seqloom.recipes import find_recipe, recipe_for
 from seqloom.recipes.recipe import Recipe
 from seqloom.storage.folder import Saved, read_manifest
+from seqloom.storage.hub import locate
 from seqloom.storage.writer import check_destination, locked
+from seqloom.training.board import BoardDisplay
 from seqloom.training.budget import Budget
 from seqloom.training.display import Display, duration
 from seqloom.training.team import Team
@@ -32,6 +34,8 @@ def train(
     *,
     recipe: str | None = None,
     dev: Data | None = None,
+    also: Sequence[Data] = (),
+    weights: Sequence[float] = (),
     minutes: float | None = None,
     steps: int | None = None,
     seed: int | None = None,
@@ -48,18 +52,22 @@ def train(
     device: str | None = None,
     threads: int | None = None,
     quiet: bool = False,
+    tensorboard: PathLike | None = None,
     started: float | None = None,
 ) -> Model:
     """Train a model into the folder `out`, and return it. The options are those of `seqloom train`.
 
-    `data` and `dev` are each a table's path, a pair of paths to line-aligned files, a list of pairs, or a
-    list of dicts. `minutes` count from this call, or from `started` on `time.monotonic`. On Ctrl-C the model
-    is saved before KeyboardInterrupt is raised.
+    `data`, `dev` and the entries of `also` are each a table's path, a pair of paths to line-aligned files, a list of
+    pairs, or a list of dicts. `minutes` count from this call, or from `started` on `time.monotonic`. On Ctrl-C the
+    model is saved before KeyboardInterrupt is raised.
     """
     started = time.monotonic() if started is None else started
     team, threads = Team.join(choose_device(device)), choose_threads(threads)
     folder, budget, display = Path(out), Budget(steps, minutes), Display(quiet or not team.leads)
-    device = str(team.device)
+    device, display = (
+        str(team.device),
+        BoardDisplay(Path(tensorboard), quiet) if tensorboard and team.leads else display,
+    )
     if resume and overwrite:
         raise SeqloomError("--resume trains the model in --out on and --overwrite replaces it. Give only one.")
     if seed is not None and not 0 <= seed < 2**63:
@@ -69,7 +77,7 @@ def train(
         resume = False
     if not resume:
         check_destination(folder, overwrite)
-    earlier = Saved.open(folder) if resume else None if init is None else Saved.open(Path(init))
+    earlier = Saved.open(folder) if resume else None if init is None else Saved.open(locate(Path(init)))
 
     name = recipe or (earlier and earlier.manifest.recipe)
     asked = find_recipe(name) if name else None
@@ -83,7 +91,7 @@ def train(
     tutor = None if teacher is None else load(teacher, device=device, threads=threads)
 
     reading = reading_for(asked, values, Reading(column_list(source), target, header, encoding), earlier)
-    material = gather(data, dev, reading, display)
+    material = gather(data, dev, reading, display, also, weights)
     chosen = recipe_for(material.corpus, asked)
     given = parse_settings(chosen, values)
     if tutor:

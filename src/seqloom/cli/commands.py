@@ -50,6 +50,12 @@ def train(
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to write the model to.")],
     recipe: Annotated[str | None, Option(metavar="NAME", help="The kind of model: see `seqloom recipes`.")] = None,
     dev: options.Dev = None,
+    also: Annotated[
+        list[str] | None, Option(metavar="FILE[,FILE]", help="A further corpus: a table, or two files. Repeatable.")
+    ] = None,
+    weight: Annotated[
+        list[float] | None, Option(metavar="W", help="For each --also: how often its examples are drawn. Default 1.")
+    ] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Wall time for the whole command.")] = None,
     steps: options.Steps = None,
     seed: options.Seed = None,
@@ -62,12 +68,16 @@ def train(
     device: options.Device = None,
     threads: options.Threads = None,
     quiet: options.Quiet = False,
+    tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Also log to this folder, for TensorBoard.")] = None,
 ) -> None:
     """Train a model on examples: text, pictures, video, sound or pen strokes."""
     seqloom.train(
         data,
         out,
         recipe=recipe,
+        also=[[each] if Path(each).exists() else each.split(",") for each in also or []],
+        weights=weight or (),
+        tensorboard=tensorboard,
         dev=dev or None,
         minutes=minutes,
         steps=steps,
@@ -277,13 +287,28 @@ def compare(
 
 
 @app.command()
+@options.grouped
+def serve(
+    decoding: options.Group,
+    opening: options.Group,
+    folder: options.ModelFolder,
+    host: Annotated[str, Option(metavar="H", help="Any but a loopback address needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="P", min=0, max=65535, help="0 takes any free one.")] = 8000,
+    token: Annotated[str | None, Option(metavar="T", envvar="SEQLOOM_TOKEN", help="That clients must send.")] = None,
+) -> None:
+    """Answer over HTTP, with a web page at /. Decoding options are the defaults for requests."""
+    seqloom.serve(_open(folder, opening), host=host, port=port, token=token, **decoding)
+
+
+@app.command()
 def export(
     folder: options.ModelFolder,
-    format: Annotated[str, Option("--format", metavar="NAME", help="ctranslate2.")],
+    format: Annotated[str, Option("--format", metavar="NAME", help="onnx or ctranslate2.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    match: options.Match = None,
 ) -> None:
     """Write a model for another runtime."""
-    seqloom.load(folder, device="cpu", precision="float32").export(out, format=format)
+    seqloom.load(folder, device="cpu", precision="float32", match=match).export(out, format=format)
 
 
 @app.command()

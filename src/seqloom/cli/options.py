@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 Group = dict[str, Any]
-ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `seqloom train` wrote.")]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A model's folder, or its Hugging Face Hub name.")]
 DataFiles = Annotated[
     list[Path],
     Argument(
@@ -47,6 +47,7 @@ Metrics = Annotated[
     ),
 ]
 Init = Annotated[Path | None, Option(metavar="MODEL", help="Start from this model's weights.")]
+Match = Annotated[str | None, Option(metavar="FILE.py:NAME", help="Your own match function, if the model has one.")]
 Quiet = Annotated[bool, Option("--quiet", help="Print nothing but errors.")]
 
 
@@ -62,7 +63,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "reading": {"source": Sources, "target": Target, "header": Header, "encoding": Encoding},
     "opening": {
         "ensemble": Annotated[list[Path] | None, Option(metavar="MODEL", help="Average with this model. Repeatable.")],
-        "match": _value(str, "FILE.py:NAME", "The match function of your own that the model was trained with."),
+        "match": Match,
         "backbone": _value(str, "FOLDER", "Where the model's image backbone is now, if it has moved."),
         "precision": _value(str, "P", "int8, bfloat16 or float32. By default the fastest."),
         "device": Device,
@@ -86,6 +87,11 @@ GROUPS: dict[str, dict[str, Any]] = {
         "soft": _switch("--soft", "Feed the decoder its whole distribution, not the chosen token."),
         "mbr": _value(str, "MEASURE", "Pick the output most like the others: bleu, chrf, edit or FILE.py:NAME."),
         "length_scale": _value(float, "X", "For nat models: make outputs X times as long."),
+        "glossary": _value(Path, "FILE", "A table of terms: where the first is in the input, write the second."),
+        "pass_through": _switch("--pass-through", "Keep the input's numbers, links and {placeholders} as they are."),
+        "lexicon": _value(Path, "FILE", "A table of inputs and their outputs, which is asked before the model."),
+        "paragraphs": _switch("--paragraphs", "Cut each input into sentences, and join their outputs."),
+        "language": _value(str, "CODE", "Of those paragraphs, such as de. Default en."),
         "batch_size": _value(int, "N", "The most inputs to decode together."),
     },
 }

@@ -49,7 +49,8 @@ def write_predictions(
     listed, done, failed = bool(how.nbest or (how.count and not how.mbr)), 0, False
     at_once = MEDIA_AT_ONCE if model.codec.reads or folder else CHUNK_LINES
     most = max(1, min(at_once, (at_once if folder else 50_000) // how.candidates))
-    with line_writer(None if folder else out, [*model.files, *files]) as write:
+    tables = [table.path for table in (how.glossary, how.lexicon) if table]
+    with line_writer(None if folder else out, [*model.files, *files, *tables]) as write:
         for name, start, inputs in _inputs(model, files, encoding, bool(how.count)):
             warnings = printing.Warnings(name)
             for lines in chunks(inputs, most):

@@ -114,6 +114,8 @@ class Warnings:
                 self.cut += 1
                 if self.cut <= self.MOST:
                     self._warn("the output reached the length limit and is unfinished.")
+            if prediction.unplaced:
+                self._warn(f"could not place {', '.join(map(repr, prediction.unplaced))}.")
             if prediction.unknown:
                 self.strange += 1
                 new = not self.named.issuperset(prediction.unknown) and len(self.named) < 10_000

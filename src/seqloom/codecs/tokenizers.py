@@ -10,6 +10,8 @@ from typing import Any
 import sentencepiece
 
 WORD = re.compile(r" ?(?:\w+(?:['’-]\w+)*|\S)|\s")
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces between words
+LETTER = re.compile(f"[^\\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff]")  # of the others, marks included
 HANGUL = re.compile("[\uac00-\ud7a3]+")
 # Every letter that a modern Korean syllable can be built from.
 JAMO = [chr(code) for code in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3))]

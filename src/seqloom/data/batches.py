@@ -1,16 +1,20 @@
-"""Token ids to batches."""
+"""Token ids to batches. torch is imported only when tensors are made, so that exported models need none."""
+
+from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from seqloom.codecs.vocabulary import END, FIRST_PIECE, FRAME, PAD, START
 from seqloom.kernels.layout import Layout
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
 
 
 class Tokens(NamedTuple):
@@ -27,16 +31,16 @@ class Batch(NamedTuple):
     inputs: Tokens  # the target shifted right, behind START
     labels: Tensor  # [N]; PAD carries no loss. For frames [N, 1 + F]: the id, then the frame
     size: int  # labels that are not PAD
-    pairs: "Pairs"  # what it was made from
+    pairs: Pairs  # what it was made from
     multiple: int  # of each side's rows. If over 1, each side ends in one more sequence, of PAD
     owners: np.ndarray | None = None  # each target's source, where they are not one for one
 
     @property
-    def targets(self) -> "Sequences":
+    def targets(self) -> Sequences:
         """`labels`, on the host."""
         return self.pairs.targets.filled(self.multiple) if self.multiple > 1 else self.pairs.targets
 
-    def with_targets(self, targets: "Sequences", owners: np.ndarray) -> "Batch":
+    def with_targets(self, targets: Sequences, owners: np.ndarray) -> Batch:
         """The same sources with other targets, any number for each."""
         if self.multiple > 1:
             owners = np.append(owners, len(self.pairs.sources))
@@ -50,7 +54,7 @@ class Sequences:
         self.ids, self.layout, self.lengths, self.frames = ids, Layout(lengths), lengths, frames
 
     @classmethod
-    def of(cls, sequences: Iterable[Sequence[int]]) -> "Sequences":
+    def of(cls, sequences: Iterable[Sequence[int]]) -> Sequences:
         ids, lengths = array("i"), array("q")
         for sequence in sequences:
             ids.extend(sequence)
@@ -58,7 +62,7 @@ class Sequences:
         return cls(np.asarray(ids), np.asarray(lengths))
 
     @classmethod
-    def of_frames(cls, frames: np.ndarray, lengths: np.ndarray, ended: np.ndarray | None = None) -> "Sequences":
+    def of_frames(cls, frames: np.ndarray, lengths: np.ndarray, ended: np.ndarray | None = None) -> Sequences:
         """Rows [N, F] with the id FRAME. The sequences that have `ended` get one more, of zeros, for END."""
         ids = np.full(len(frames), FRAME, np.int32)
         if ended is None:
@@ -73,7 +77,7 @@ class Sequences:
         ids = self.ids.tolist()
         return [ids[start:end] for start, end in pairwise(self.layout.offsets.tolist())]
 
-    def shifted(self) -> "Sequences":
+    def shifted(self) -> Sequences:
         """Each sequence one place later, behind START and without its last id."""
         ids, frames = np.roll(self.ids, 1), None if self.frames is None else np.roll(self.frames, 1, 0)
         ids[self.layout.offsets[:-1]] = START
@@ -81,17 +85,25 @@ class Sequences:
             frames[self.layout.offsets[:-1]] = 0
         return Sequences(ids, self.lengths, frames)
 
-    def take(self, indices: np.ndarray) -> "Sequences":
+    def take(self, indices: np.ndarray) -> Sequences:
         rows = _rows(self.layout.offsets[indices], self.lengths[indices])
         return Sequences(self.ids[rows], self.lengths[indices], None if self.frames is None else self.frames[rows])
 
-    def filled(self, multiple: int) -> "Sequences":
+    def filled(self, multiple: int) -> Sequences:
         """With one more sequence, of PAD, that brings the number of ids to a multiple."""
         missing = multiple - len(self.ids) % multiple
         frames = None if self.frames is None else np.pad(self.frames, ((0, missing), (0, 0)))
         return Sequences(np.append(self.ids, [PAD] * missing), np.append(self.lengths, missing), frames)
 
+    def padded(self, count: int = 0, steps: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The ids as [B, T], and the lengths. PAD fills it up to `count` sequences and `steps` columns."""
+        ids = np.full((max(count, len(self)), max(steps, self.lengths.max())), PAD, np.int64)
+        ids[self.layout.owners, self.layout.positions] = self.ids
+        return ids, np.pad(self.lengths, (0, len(ids) - len(self)), constant_values=1)
+
     def tokens(self, device: torch.device) -> Tokens:
+        import torch
+
         frames = None if self.frames is None else torch.from_numpy(self.frames).to(device).float()
         return Tokens(torch.from_numpy(self.ids).to(device, torch.int64), self.layout, None, frames)
 
@@ -133,11 +145,13 @@ class Pairs(NamedTuple):
         """Rows in each pair, on both sides."""
         return self.sources.lengths + self.targets.lengths
 
-    def take(self, indices: np.ndarray) -> "Pairs":
+    def take(self, indices: np.ndarray) -> Pairs:
         return Pairs(self.sources.take(indices), self.targets.take(indices), indices)
 
     def batch(self, device: torch.device, multiple: int = 1) -> Batch:
         """All the pairs as one batch, each side's rows a `multiple`."""
+        import torch
+
         sources, targets = (side.filled(multiple) if multiple > 1 else side for side in (self.sources, self.targets))
         inputs, (labels, _, _, frames) = targets.shifted().tokens(device), targets.tokens(device)
         labels = labels if frames is None else torch.column_stack([labels, frames])
@@ -158,12 +172,23 @@ def cut(indices: np.ndarray, sizes: np.ndarray, budget: int, most: int | None = 
 class Shuffler:
     """Batches of pair numbers without end. Its whole state is `position`: how many pairs it has given out.
 
-    Batches are plain random samples. Rows are packed, so mixing lengths wastes nothing.
+    Batches are plain random samples. Rows are packed, so mixing lengths wastes nothing. With `shares`, the
+    count and the weight of each corpus in turn, an epoch keeps its length but draws from each by its weight.
     """
 
-    def __init__(self, sizes: np.ndarray, tokens: int, seed: int) -> None:
+    def __init__(self, sizes: np.ndarray, tokens: int, seed: int, shares: Sequence[tuple[int, float]] = ()) -> None:
         self.sizes, self.tokens, self.seed, self.position = sizes, tokens, seed, 0
-        self._epoch = -1
+        self._epoch, self._shares = -1, shares
+
+    def _drawn(self, epoch: int) -> np.ndarray:
+        random = np.random.default_rng([self.seed, epoch])
+        if len(self._shares) < 2:
+            return random.permutation(len(self.sizes))
+        counts, weights = map(np.array, zip(*self._shares, strict=True))
+        ends = np.floor((counts * weights).cumsum() / (counts @ weights) * len(self.sizes) + random.random())
+        draws = np.diff([0, *ends[:-1].clip(max=len(self.sizes)), len(self.sizes)]).astype(np.int64)
+        each = zip(counts.cumsum() - counts, counts, draws, strict=True)
+        return random.permutation(np.concatenate([start + np.resize(random.permutation(n), k) for start, n, k in each]))
 
     @property
     def epochs(self) -> float:
@@ -173,7 +198,7 @@ class Shuffler:
         """The next batch, in up to `parts` parts of about equal size."""
         epoch, start = divmod(self.position, len(self.sizes))
         if epoch != self._epoch:
-            self._epoch, self._order = epoch, np.random.default_rng([self.seed, epoch]).permutation(len(self.sizes))
+            self._epoch, self._order = epoch, self._drawn(epoch)
             self._ends = self.sizes[self._order].cumsum()
         before = self._ends[start - 1] if start else 0
         left = self._ends[-1] - before

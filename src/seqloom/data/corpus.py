@@ -9,7 +9,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqloom.codecs.media.items import Item, column_kind
+from seqloom.codecs.media.items import Item, column_kind, name_kinds
 from seqloom.data.collections import read_collection
 from seqloom.data.columns import (
     NO_SOURCE,
@@ -60,6 +60,7 @@ class Reading:
     writes: str | None = None  # the kind of target that the model is for, if that is known
     plain: bool = False  # whether cells are text even if they look like paths or strokes
     regions: bool = False  # whether the model uses a column of boxes
+    unsure: bool = True  # whether a first row that only might be names is a reason to stop and ask
     shape: str = "pairs"  # that the model learns from, as in `Corpus`
 
 
@@ -116,6 +117,20 @@ def checked(corpus: Corpus, skipped: Sequence[int]) -> Corpus:
     return corpus
 
 
+def check_shape(corpus: Corpus, sources: int, kinds: tuple[str, str]) -> None:
+    """Refuse data with another number of `sources` or other `kinds` than a model takes."""
+    if corpus.kinds != kinds:
+        found, wanted = (" to ".join(name_kinds([kind]) for kind in each) for each in (corpus.kinds, kinds))
+        raise SeqloomError(
+            f"{corpus.name} goes from {found}, but the model goes from {wanted}. Check --source and --target."
+        )
+    if (count := len(corpus.rows[0].source)) != sources:
+        raise SeqloomError(
+            f"{corpus.name}: read {count} source column(s), but the model takes {sources}. "
+            "Give a table, and name each with --source."
+        )
+
+
 def from_aligned(paths: list[Path], lines: Iterable[tuple[str, ...]], reading: Reading, first: int = 1) -> Corpus:
     if reading.sources or reading.target is not None:
         raise SeqloomError("--source and --target choose columns of one table. With two files, leave them out.")
@@ -150,7 +165,7 @@ def _with_media(
 def from_table(table: Table, reading: Reading) -> Corpus:
     asked = [str(column) for column in (*reading.sources, reading.target) if column is not None]
     known = [name for name in asked if not name.isdecimal()] or (reading.like and reading.like.names) or []
-    header = take_header(table, reading.header, {name.lower() for name in known if name})
+    header = take_header(table, reading.header, {name.lower() for name in known if name}, reading.unsure)
     if reading.shape == "text" and [*reading.sources] in ([], [NO_SOURCE]):
         columns = text_column(table, reading.target, reading.like)
     else:

@@ -12,7 +12,7 @@ from seqloom.codecs.media.items import Item, Unreadable, digest
 from seqloom.codecs.media.medium import Medium, too_long
 from seqloom.data.batches import Stored
 from seqloom.data.cache import Cache
-from seqloom.kernels.workers import Workers
+from seqloom.kernels.threads import Threads
 
 Progress = Callable[[int, int], None]  # items done, and in all
 GROUP = 128  # items that are worked out between two writes
@@ -55,7 +55,7 @@ def _key(medium: Medium, item: Item) -> str:
         return ""
 
 
-def in_memory(medium: Medium, items: Sequence[Item], most: int, workers: Workers) -> Extracted:
+def in_memory(medium: Medium, items: Sequence[Item], most: int, workers: Threads) -> Extracted:
     """For inputs that come once: they leave nothing on disk."""
     results = workers.map(lambda item: _rows(medium, item, most), items)
     sound = [np.zeros((0, medium.width), medium.dtype) if isinstance(each, str) else each for each in results]
@@ -74,7 +74,7 @@ def reporting(progress: Progress) -> Iterator[None]:
         _progress.reset(token)
 
 
-def cached(medium: Medium, items: Sequence[Item], most: int, workers: Workers) -> Extracted:
+def cached(medium: Medium, items: Sequence[Item], most: int, workers: Threads) -> Extracted:
     """A changed file is worked out again, and a renamed or repeated one is not."""
     numbers: dict[tuple[object, ...], int] = {}
     which = np.array([numbers.setdefault((item, item.folder, item.boxes), len(numbers)) for item in items], np.int64)

@@ -60,14 +60,14 @@ def _may_be_names(table: Table, first: Row) -> bool:
     return any(_stands_out(cell, [str(row.cells[i]) for row in rows]) for i, cell in enumerate(cells))
 
 
-def _find_header(table: Table, header: bool | None, known: Collection[str]) -> Row | None:
+def _find_header(table: Table, header: bool | None, known: Collection[str], unsure: bool) -> Row | None:
     top = list(islice(table.filled(), TITLE_ROWS + 1))
     if not top:
         return None
     named = next((row for row in top if _plainly_names(row, known) or _names_media(table, row)), None)
     if header or named is top[0]:
         return named or top[0]
-    if named or _may_be_names(table, top[0]):
+    if unsure and (named or _may_be_names(table, top[0])):
         line, cells = named or top[0]
         raise SeqloomError(
             f"{table.name}, line {line}: cannot tell whether {cells} names the columns or is an example. "
@@ -76,12 +76,12 @@ def _find_header(table: Table, header: bool | None, known: Collection[str]) -> R
     return None
 
 
-def take_header(table: Table, header: bool | None, known: Collection[str] = ()) -> Row | None:
+def take_header(table: Table, header: bool | None, known: Collection[str] = (), unsure: bool = True) -> Row | None:
     """Move the header, if there is one, from the table's rows to its names, and return it. A title above it goes.
 
     `header` settles the question. `known` are names that columns are expected to have, in lower case.
     """
-    if not table.delimited or header is False or not (first := _find_header(table, header, known)):
+    if not table.delimited or header is False or not (first := _find_header(table, header, known, unsure)):
         return None
     table.names = [str(cell) for cell in first.cells]
     table.rows = [row for row in table.rows if row.line > first.line]

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from seqloom.codecs.codec import Codec
-from seqloom.codecs.vocabulary import END, FIRST_PIECE
-from seqloom.data.batches import Pairs, Sequences
+from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.errors import SeqloomError, require
+from seqloom.exporting.checking import check_scores, random_pairs
 from seqloom.kernels.positions import sinusoids
 from seqloom.models.blocks import Sublayer
 from seqloom.models.layers import Linear, Norm
@@ -18,7 +18,6 @@ from seqloom.models.network import Network
 from seqloom.storage.folder import SUBWORDS
 
 CONTROLS = ["<pad>", "<unk>", "<s>", "<sep>", "</s>"]
-TOLERANCE = 1e-3  # on a token's log-probability
 
 
 def token_names(codec: Codec) -> list[str]:
@@ -84,20 +83,7 @@ def write(network: Network, codec: Codec, longest: int, folder: Path) -> None:
     spec.save(str(folder))
     if codec.subwords:
         (folder / SUBWORDS).write_bytes(codec.subwords.model)
-    _check(ctranslate2.Translator(str(folder), compute_type="float32", intra_threads=1), network, names, size, longest)
-
-
-def _check(translator: Any, network: Network, names: list[str], size: int, longest: int) -> None:
-    """Both must give the same scores to random pairs of several lengths."""
-    random, lengths = np.random.default_rng(0), np.minimum([1, 7, 40], longest - 1)
-    sides = [[random.integers(FIRST_PIECE, top, n).tolist() for n in lengths] for top in (len(names), size)]
-    theirs = translator.score_batch(*([[names[i] for i in ids] for ids in side] for side in sides))
-    pairs = Pairs(*(Sequences.of([*ids, END] for ids in side) for side in sides))  # type: ignore[arg-type]
-    with torch.no_grad():
-        ours = network.log_likelihood(pairs.batch(network.device)).numpy(force=True)
-    gap = (abs(ours - [sum(result.log_probs) for result in theirs]) / (lengths + 1)).max()
-    if not gap <= TOLERANCE:
-        raise SeqloomError(
-            f"The exported model's scores differ from the original's by {gap:.2g} a token, so nothing was written. "
-            "Try the latest ctranslate2."
-        )
+    translator = ctranslate2.Translator(str(folder), compute_type="float32", intra_threads=1)
+    pairs = random_pairs(codec, np.minimum([1, 7, 40], longest - 1))
+    theirs = translator.score_batch(*([[names[i] for i in ids[:-1]] for ids in side.lists()] for side in pairs[:2]))
+    check_scores(network, pairs, [sum(result.log_probs) for result in theirs], "ctranslate2")

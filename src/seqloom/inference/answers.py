@@ -8,6 +8,7 @@ import numpy as np
 
 from seqloom.codecs.codec import Codec, Encoded
 from seqloom.codecs.vocabulary import FIRST_PIECE
+from seqloom.inference.confidence import Calibration, evidence
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.results import Prediction
 from seqloom.metrics.sentences import expected_similarity, find_similarity
@@ -20,22 +21,30 @@ TOO_LARGE = (
 )
 
 
-def _prediction(h: Hypothesis, source: Encoded, codec: Codec) -> Prediction:
+def _prediction(h: Hypothesis, source: Encoded, codec: Codec, calibration: Calibration | None) -> Prediction:
     if not codec.writes:
-        return Prediction(codec.decode(h.tokens, source), h.score, h.finished, h.ranking_score)
+        seen = evidence(h)
+        confidence = (calibration(seen) if calibration else math.exp(min(h.score, 0))) * h.finished
+        return Prediction(codec.decode(h.tokens, source), h.score, h.finished, h.ranking_score, confidence, seen)
     rows = np.array(h.tokens)[:, None] - FIRST_PIECE if h.frames is None else h.frames
     return Prediction("", h.score, h.finished, h.ranking_score, media=codec.writes.render(rows))
 
 
-def answer(draws: list[list[Hypothesis]], source: Encoded, codec: Codec, decoding: Decoding) -> Prediction:
+def answer(
+    draws: list[list[Hypothesis]],
+    source: Encoded,
+    codec: Codec,
+    decoding: Decoding,
+    calibration: Calibration | None = None,
+) -> Prediction:
     """`draws` has the hypotheses of each time that the source was decoded."""
     if not all(found and math.isfinite(found[0].score) for found in draws):
         error = TOO_LARGE if decoding.exhaustive else "the model gave no finite score; its weights are damaged"
         return Prediction("", None, False, error=error)
     if len(draws) == len(draws[0]) == 1 and not (decoding.count or decoding.nbest or decoding.mbr or source.unknown):
-        return _prediction(draws[0][0], source, codec)
+        return _prediction(draws[0][0], source, codec, calibration)
     hypotheses = (h for found in draws for h in found[: 1 if len(draws) > 1 else None])
-    outputs = [_prediction(hypothesis, source, codec) for hypothesis in hypotheses]
+    outputs = [_prediction(hypothesis, source, codec, calibration) for hypothesis in hypotheses]
     if decoding.count and not decoding.mbr:
         return replace(outputs[0], unknown=source.unknown, samples=tuple(outputs))
     distinct: dict[object, Prediction] = {}  # two ways to cut the same text count once

@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -30,10 +30,13 @@ RANGES = {
 }
 WHOLE_NUMBERS = ("beam", "nbest", "no_repeat", "top_k", "seed", "count", "batch_size")
 SAMPLING = ("sample", "temperature", "top_k", "top_p")
+TERMS = "glossary", "pass_through"
 CLASHES = [
     (SAMPLING, ("beam", "exhaustive", "coverage_penalty"), "sampling does not search"),
     (("exhaustive",), ("beam", "count", "noise", "soft", "coverage_penalty"), "an exact search has one answer"),
     (("count",), ("nbest",), "they each print a list"),
+    (TERMS, (*SAMPLING, "count", "exhaustive", "coverage_penalty", "mbr"), "terms are placed by a search of their own"),
+    (("paragraphs",), ("nbest", "count", "prefix"), "each sentence is decoded alone"),
     (("coverage_penalty",), ("noise", "soft"), "outputs are ranked again without the disturbance"),
 ]
 # The abilities that an option needs, if not just "stepwise" and "discrete".
@@ -46,16 +49,20 @@ NEEDS = {
     "count": ("stepwise",),
     "sample": ("stepwise",),
     **dict.fromkeys(("mbr", "no_repeat"), ("stepwise", "discrete", "texts")),
+    **dict.fromkeys(TERMS, ("rewrites", "stepwise", "texts")),
+    "lexicon": ("rewrites",),
+    **dict.fromkeys(("paragraphs", "language"), ("rewrites", "texts")),
 }
 REASONS = {
     "stepwise": "this model writes all positions at once, and so has no search",
     "discrete": "this model writes numbers, and has no tokens to choose among",
     "parallel": "it is for `nat` models; this one decides its own length, so try --length-penalty",
-    "attends": "it counts attention, and this model has none",
+    "attends": "it counts attention, and this model has none, or is exported",
     "alone": "it changes the inputs of one model, and this is an ensemble",
-    "embeds": "it changes the embeddings of tokens, and this model is not fed those",
+    "embeds": "it changes the embeddings of tokens, and this model is not fed those, or is exported",
+    "rewrites": "it is for models from text to text",
     "handwrites": "it is for `handwriting` models",
-    "texts": "it compares texts, and this model writes pixels or labels",
+    "texts": "it is for running text, and this model writes pixels or labels",
 }
 
 
@@ -86,6 +93,11 @@ class Decoding:
     mbr: Any = None  # a similarity's name, or a user's function
     length_scale: float = 1.0
     batch_size: int | None = None  # the most inputs in a batch
+    glossary: Any = None  # a path or a dict, until a model has read it into a `Glossary`
+    lexicon: Any = None  # likewise, a `Lexicon`
+    pass_through: bool = False
+    paragraphs: bool = False
+    language: str | None = None  # of the paragraphs
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -112,6 +124,10 @@ class Decoding:
         for firsts, seconds, reason in CLASHES:
             if (a := given.intersection(firsts)) and (b := given.intersection(seconds)):
                 raise SeqloomError(f"{_flag(min(a))} and {_flag(min(b))} do not go together: {reason}. Give one.")
+        if self.language and not self.paragraphs:
+            raise SeqloomError(
+                "--language says how to cut paragraphs into sentences. Add --paragraphs, or leave it out."
+            )
         if self.count and self.beam not in (None, 1) and not self.noise:
             raise SeqloomError("--count draws samples, and --beam would find the same output each time. Use --nbest.")
 
@@ -126,6 +142,10 @@ class Decoding:
             "beam" if self.beam == 1 else "",
             "" if self.noise else "noise",
         }
+
+    @cached_property
+    def assisted(self) -> bool:
+        return not self.given.isdisjoint((*TERMS, "lexicon", "paragraphs"))
 
     @property
     def sampling(self) -> bool:
@@ -157,8 +177,10 @@ class Decoding:
         """Unless told otherwise, MBR leaves out the tail, which label smoothing has made heavy."""
         return self.top_p or (MBR_TOP_P if self.mbr and not self.given.intersection(SAMPLING) else 1.0)
 
-    def for_inputs(self, chosen: slice) -> Self:
-        return self if isinstance(self.prefix, str | None) else replace(self, prefix=self.prefix[chosen])
+    def for_inputs(self, chosen: Iterable[int]) -> Self:
+        if self.prefix is None or isinstance(self.prefix, str):
+            return self
+        return replace(self, prefix=[self.prefix[number] for number in chosen if number < len(self.prefix)])
 
     def check(self, abilities: Collection[str]) -> None:
         """Refuse what a model with these abilities cannot do."""

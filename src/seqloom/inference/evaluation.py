@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from seqloom.codecs.codec import Codec
 from seqloom.data.corpus import Example, merge_references
 from seqloom.errors import SeqloomError
+from seqloom.inference.assistance import assisted
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Prediction, Score
-from seqloom.kernels.workers import Workers
+from seqloom.kernels.threads import Threads
 from seqloom.metrics.labels import FOR_LABELS, label_report
 from seqloom.metrics.text import FOR_CAPTIONS, USUAL, check_names, report
 
@@ -36,7 +38,7 @@ def metrics_for(codec: Codec, asked: Sequence[str]) -> list[str]:
 
 
 def evaluate(
-    predictor: Predictor, examples: Sequence[Example], metrics: Sequence[str], decoding: Decoding, workers: Workers
+    predictor: Predictor, examples: Sequence[Example], metrics: Sequence[str], decoding: Decoding, workers: Threads
 ) -> tuple[dict[str, Any], list[tuple[Example, Prediction | Score]]]:
     """The metrics by name, and each source with its references and its prediction (or with none, its score).
 
@@ -46,7 +48,8 @@ def evaluate(
     codec, medium = predictor.codec, predictor.codec.writes
     merged = list(examples) if codec.structure.labelled else merge_references(examples)
     on_outputs = [name for name in metrics if name not in LIKELIHOODS]
-    predictions = predictor.predict([e.source for e in merged], decoding, workers, keep=True) if on_outputs else []
+    predict = partial(assisted, predictor) if decoding.assisted else partial(predictor.predict, keep=True)
+    predictions = predict([e.source for e in merged], decoding, workers) if on_outputs else []
     outputs, on_texts = [p.output for p in predictions], [name for name in on_outputs if name not in FOR_LABELS]
     results = report(outputs, [e.targets for e in merged], on_texts) | {"count": len(merged)}
     if len(on_texts) < len(on_outputs):

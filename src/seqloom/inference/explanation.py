@@ -15,7 +15,7 @@ from seqloom.inference.predictor import Predictor
 from seqloom.inference.rescoring import as_targets
 from seqloom.inference.scenes import scene_of
 from seqloom.inference.searcher import fill_slots, find
-from seqloom.kernels.workers import Workers
+from seqloom.kernels.threads import Threads
 from seqloom.models.parallel import ParallelNetwork
 from seqloom.pictures.explanation import Explanation, Node
 from seqloom.search.books import Books
@@ -49,21 +49,23 @@ def _labels(ids: list[int], codec: Codec, source: Encoded) -> list[str]:
 
 
 def explain(
-    predictor: Predictor, text: Source, target: str | None, decoding: Decoding, workers: Workers
+    predictor: Predictor, text: Source, target: str | None, decoding: Decoding, workers: Threads
 ) -> Explanation:
-    codec, network, intake = predictor.codec, predictor.network, predictor.intake
+    codec, network, intake = predictor.codec, predictor.engine.network, predictor.intake
     if codec.kinds[1] == "image" or not codec.source_count:
         raise SeqloomError("This model attends to no source, so there is nothing to explain. Use predict.")
     inputs, (source,), faults = intake.sources([text], workers)
     if source is None:
         raise SeqloomError(f"Cannot explain this input: {faults.get(0, 'it is empty')}.")
+    if decoding.assisted:
+        raise SeqloomError("explain shows the model alone. Leave out the glossary, lexicon and paragraph options.")
     if decoding.draws > 1:
         raise SeqloomError("explain follows one search or one sample. Leave out --count, and give --mbr a --beam.")
     if target is not None and (decoding.given or isinstance(network, ParallelNetwork)):
         raise SeqloomError("--target needs a model that writes step by step, and no search options. Leave one out.")
     only, recorder = np.arange(1), _Recorder()
     jobs = predictor.jobs(inputs, intake.prefixes(decoding.prefix, [source])[0], only, decoding)
-    with predictor.running():
+    with predictor.engine.running():
         if isinstance(network, ParallelNetwork):
             found, filled = fill_slots(network, jobs, decoding, watch=True)
             output, decoded = _output(found[0], source, codec, decoding)[0], filled.decoded

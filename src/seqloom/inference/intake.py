@@ -15,7 +15,7 @@ from seqloom.data import extraction
 from seqloom.data.batches import Sequences
 from seqloom.errors import SeqloomError
 from seqloom.inference.limits import Limits
-from seqloom.kernels.workers import Workers
+from seqloom.kernels.threads import Threads
 
 LONGEST_TOKEN = 64  # characters: text longer than this for each allowed token is refused without being cut up
 UNSPELLED = Encoded([END], ())
@@ -35,7 +35,7 @@ class Intake:
     limits: Limits
     copies: bool
 
-    def sources(self, sources: Sequence[Source], workers: Workers, keep: bool = False) -> Side:
+    def sources(self, sources: Sequence[Source], workers: Threads, keep: bool = False) -> Side:
         """With `keep`, the rows of media go through the cache."""
         if self.codec.reads:
             return self._media(self.codec.reads, [source[0] for source in sources], False, workers, keep)
@@ -43,7 +43,7 @@ class Intake:
         return self._text(self.codec.encode_sources(clipped), [max(s, key=len, default=" ") for s in sources], "input")
 
     def targets(
-        self, targets: Sequence[str], sources: Sequence[Encoded | None], workers: Workers, keep: bool = False
+        self, targets: Sequence[str], sources: Sequence[Encoded | None], workers: Threads, keep: bool = False
     ) -> Side:
         if self.codec.writes:
             return self._media(self.codec.writes, targets, True, workers, keep)
@@ -64,7 +64,7 @@ class Intake:
             kept.append(each if text and number not in faults else None)
         return Side(Sequences.of((each or UNSPELLED).ids for each in kept), kept, faults)
 
-    def _media(self, medium: Medium, cells: Sequence[str], written: bool, workers: Workers, keep: bool) -> Side:
+    def _media(self, medium: Medium, cells: Sequence[str], written: bool, workers: Threads, keep: bool) -> Side:
         extract = extraction.cached if keep else extraction.in_memory
         found = extract(medium, [as_item(cell) for cell in cells], self.limits.longest - written, workers)
         faults = {number: fault for number, fault in found.faults.items() if cells[number]}

@@ -36,7 +36,7 @@ class LiveStepper:
     """
 
     def __init__(self, predictor: Predictor, frames: Iterator[np.ndarray]) -> None:
-        self.network: Any = predictor.network
+        self.network: Any = predictor.engine.network
         self.frames, self.reader = frames, CausalReader(predictor)
         self.memory: Any = None
 
@@ -81,7 +81,10 @@ def comment(predictor: Predictor, video: Item | BinaryIO, threads: int) -> Itera
     tokens: list[int] = []
     chosen = steps(stepper, Beam(np.array([longest]), END, 1, 0))
     while len(tokens) < predictor.limits.for_outputs(np.array(stepper.reader.count)):
-        with Workers(predictor.device, threads), predictor.running():  # not across a yield, where other code runs
+        with (
+            Workers(predictor.engine.device, threads),
+            predictor.engine.running(),
+        ):  # not across a yield, where other code runs
             if (token := next(chosen, None)) is None:
                 return
         tokens.append(int(token[0]))
@@ -94,6 +97,6 @@ def running_labels(predictor: Predictor, video: Item | BinaryIO, threads: int) -
     stream, medium = Stream(predictor), predictor.codec.reads
     assert isinstance(medium, Video)
     for number, frame in enumerate(_frames(video, medium.rate)):
-        with Workers(predictor.device, threads):
+        with Workers(predictor.engine.device, threads):
             label = stream(frame)
         yield Piece(predictor.codec.target.separator * (number > 0) + label, (number + 1) / medium.rate)

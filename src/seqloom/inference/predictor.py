@@ -1,76 +1,89 @@
-"""Batching, search and forced scoring around one frozen network."""
+"""Batching, search and forced scoring around one model."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import torch
 
 from seqloom.codecs.codec import Codec, Source
+from seqloom.codecs.tokenizers import LETTER
+from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.data.batches import Pairs, Sequences, cut
 from seqloom.inference.answers import answer
+from seqloom.inference.confidence import Calibration
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.intake import Intake
+from seqloom.inference.jobs import Jobs
 from seqloom.inference.limits import Limits
-from seqloom.inference.replay import trace_of
 from seqloom.inference.results import Prediction, Score
-from seqloom.inference.searcher import Jobs, find
-from seqloom.kernels.hardware import autocast
-from seqloom.kernels.workers import Workers
-from seqloom.models.attention.readers import Reader
-from seqloom.models.heads.copy import CopyHead
-from seqloom.models.layers import Inlet
-from seqloom.models.network import Network
-from seqloom.models.parallel import ParallelNetwork
+from seqloom.kernels.threads import Threads
 from seqloom.search.constraints import forced_table
 from seqloom.search.loop import Found
+from seqloom.search.placing import Phrase, room
 from seqloom.search.sampling import branch
 
-# The size of a batch, counting both sides, padding and the beam. A GPU needs big ones; a CPU wants its cache.
-SEARCH_VALUES = {"cpu": 6_000_000, "cuda": 60_000_000}  # rows x the model's width
-REPLAY_ROWS = 8_000  # a replayed step costs little Python, so its keys and values can stay in the cache
-SCORING_ROWS = {"cpu": 2_000, "cuda": 20_000}
 IMPOSSIBLE = "this model cannot write that output for that input: it is too long or short, or has an unseen label"
 MEDIA_AT_ONCE = 256  # inputs whose rows are in memory together
 
 
-class Predictor:
-    def __init__(self, network: Network, codec: Codec, limits: Limits, precision: str) -> None:
-        self.network, self.codec, self.limits, self.precision = network.frozen(precision), codec, limits, precision
-        self.device, parts = network.device, {type(module) for module in network.modules()}
-        self.intake = Intake(codec, limits, CopyHead in parts)
-        self._spreads = Reader in parts  # a Reader has a source for each hypothesis
-        width = next(module.width for module in network.modules() if isinstance(module, Inlet))
-        rows = SEARCH_VALUES[self.device.type] // max(width, codec.reads.width // 4 if codec.reads else 0)
-        rows = REPLAY_ROWS if trace_of(self.network) else rows
-        self._rows = SCORING_ROWS[self.device.type] if isinstance(network, ParallelNetwork) else rows
+class Engine:
+    """What runs a model's weights: PyTorch, or ONNX Runtime."""
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        floats = "bfloat16" if self.precision == "bfloat16" else "float32"
-        casting = floats == "bfloat16" or torch.is_autocast_enabled(self.device.type)
-        with torch.inference_mode(), autocast(self.device, floats) if casting else nullcontext():
-            yield
+    device: Any
+    precision: str
+    size: int  # in parameters
+    rows: int  # of a batch to search, counting both sides, padding and the beam
+    scoring_rows: int
+    copies = False  # whether it can write a source's unseen pieces
+    spreads = False  # whether each hypothesis has its own copy of the source
+    parallel = False  # whether it writes all positions at once
+
+    def workers(self, threads: int) -> Threads:
+        raise NotImplementedError
+
+    def find(self, jobs: Jobs, decoding: Decoding) -> Found:
+        raise NotImplementedError
+
+    def log_likelihood(self, pairs: Pairs) -> list[float]:
+        raise NotImplementedError
+
+
+class Predictor:
+    def __init__(self, engine: Any, codec: Codec, limits: Limits, calibration: Calibration | None = None) -> None:
+        self.engine, self.codec, self.limits, self.calibration = engine, codec, limits, calibration
+        self.intake = Intake(codec, limits, engine.copies)
+
+    @cached_property
+    def _joining(self) -> np.ndarray:
+        """Which ids go on with the word before them."""
+        return np.array([False] * FIRST_PIECE + [bool(LETTER.match(piece)) for piece in self.codec.vocabulary.outputs])
 
     def predict(
         self,
         sources: Sequence[Source],
         decoding: Decoding,
-        workers: Workers,
+        workers: Threads,
         first: int = 0,
         keep: bool = False,
         prompted: bool = False,
+        phrases: Sequence[Sequence[Phrase]] = (),
     ) -> list[Prediction]:
         """One prediction for each source, in order. Random draws follow from the sources' numbers, from `first`.
 
         `keep` is as in `Intake.sources`. If `prompted`, the prefixes are the inputs, and a bad one fails alone.
+        If there are `phrases`, each output must contain its own.
         """
         if self.codec.reads and not keep and len(sources) > MEDIA_AT_ONCE:
-            pieces = (slice(start, start + MEDIA_AT_ONCE) for start in range(0, len(sources), MEDIA_AT_ONCE))
+            pieces = (range(start, start + MEDIA_AT_ONCE) for start in range(0, len(sources), MEDIA_AT_ONCE))
             return [
-                p for s in pieces for p in self.predict(sources[s], decoding.for_inputs(s), workers, first + s.start)
+                prediction
+                for r in pieces
+                for prediction in self.predict(
+                    sources[r.start : r.stop], decoding.for_inputs(r), workers, first + r.start
+                )
             ]
         ids, encoded, faults = self.intake.sources(sources, workers, keep)
         prefixes, refused = self.intake.prefixes(decoding.prefix, encoded, strict=not prompted)
@@ -79,17 +92,22 @@ class Predictor:
         found: Found = [[] for _ in range(len(sources) * draws)]
 
         def run(batch: np.ndarray) -> None:
-            with self.running():
-                hypotheses = find(self.network, self.jobs(ids, prefixes, batch, decoding, first), decoding)
-            for number, each in zip(batch.tolist(), hypotheses, strict=True):
+            jobs = self.jobs(ids, prefixes, batch, decoding, first)
+            if phrases:
+                jobs.phrases, jobs.limits = ([phrases[n] for n in batch], self._joining), limits[batch]
+            for number, each in zip(batch.tolist(), self.engine.find(jobs, decoding), strict=True):
                 found[number] = each
 
-        width = 1 if isinstance(self.network, ParallelNetwork) else decoding.width
-        sizes = ids.lengths * (width if self._spreads else 1) + self._limits(ids.lengths, prefixes) * width
+        width: Any = 1 if self.engine.parallel else decoding.width
+        limits = self._limits(ids.lengths, prefixes)
+        if phrases:
+            limits = limits + [sum(len(phrase.tokens) for phrase in each) for each in phrases]
+            width = np.array([room(each, width) for each in phrases])
+        sizes = ids.lengths * (width if self.engine.spreads else 1) + limits * width
         order = (wanted[np.argsort(-sizes[wanted], kind="stable"), None] * draws + np.arange(draws)).ravel()
         share = max(16, math.ceil(len(order) / workers.count))  # so that no worker is left idle
         most = 1 if decoding.exhaustive else decoding.batch_size or share
-        batches = cut(order, sizes.repeat(draws), self._rows, most)
+        batches = cut(order, sizes.repeat(draws), self.engine.rows, most)
         if len(batches) > workers.count > 1:  # smaller ones last, so that the workers finish together
             halves = (half for batch in batches[-workers.count :] for half in np.array_split(batch, 2))
             batches[-workers.count :] = filter(len, halves)
@@ -98,7 +116,7 @@ class Predictor:
         def finish(n: int) -> Prediction:
             if (source := encoded[n]) is None or n in faults:
                 return Prediction("", None, n not in faults, error=faults.get(n))
-            return answer(found[n * draws : (n + 1) * draws], source, self.codec, decoding)
+            return answer(found[n * draws : (n + 1) * draws], source, self.codec, decoding, self.calibration)
 
         return list((workers.map if self.codec.writes else map)(finish, range(len(sources))))
 
@@ -120,10 +138,12 @@ class Predictor:
     def _limits(self, lengths: np.ndarray, prefixes: Sequences | None) -> np.ndarray:
         return self.limits.for_outputs(lengths) + (0 if prefixes is None else prefixes.lengths)
 
-    def score(self, sources: Sequence[Source], targets: Sequence[str], workers: Workers) -> list[Score]:
+    def score(
+        self, sources: Sequence[Source], targets: Sequence[str], workers: Threads, keep: bool = True
+    ) -> list[Score]:
         """The log-probability of each target given its source."""
-        inputs = self.intake.sources(sources, workers, keep=True)
-        outputs = self.intake.targets(targets, inputs.encoded, workers, keep=True)
+        inputs = self.intake.sources(sources, workers, keep)
+        outputs = self.intake.targets(targets, inputs.encoded, workers, keep)
         results, wanted, pairs = [], [], Pairs(inputs.sequences, outputs.sequences)
         for index, (source, target) in enumerate(zip(inputs.encoded, outputs.encoded, strict=True)):
             if source and target:
@@ -134,13 +154,12 @@ class Predictor:
                 results.append(Score(None, error=inputs.faults.get(index) or outputs.faults.get(index)))
 
         def run(indices: np.ndarray) -> None:
-            with self.running():
-                totals = self.network.log_likelihood(pairs.take(indices).batch(self.device)).tolist()
+            totals = self.engine.log_likelihood(pairs.take(indices))
             for index, total in zip(indices.tolist(), totals, strict=True):
                 results[index] = replace(results[index], score=total)
                 if total == -math.inf:
                     results[index] = Score(None, 0, results[index].unknown, IMPOSSIBLE)
 
         order = np.array(wanted, np.int64)[np.argsort(pairs.sizes[wanted], kind="stable")]
-        workers.map(run, cut(order, pairs.sizes, SCORING_ROWS[self.device.type]))
+        workers.map(run, cut(order, pairs.sizes, self.engine.scoring_rows))
         return results

@@ -1,7 +1,6 @@
 """From decoding options and a batch of source ids to hypotheses."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +8,8 @@ import numpy as np
 from seqloom.codecs.vocabulary import END
 from seqloom.data.batches import Sequences
 from seqloom.inference.decoding import Decoding
+from seqloom.inference.graphed import GraphStepper, runs_as_graph
+from seqloom.inference.jobs import Jobs, follow_rules
 from seqloom.inference.replay import ReplayStepper, trace_of
 from seqloom.inference.rescoring import best_words, scored_again, with_ctc
 from seqloom.inference.stepper import FrameStepper, NetworkStepper, VectorStepper
@@ -18,31 +19,16 @@ from seqloom.models.heads.slots import Ctc, Filled, PredictedLength
 from seqloom.models.network import Network
 from seqloom.models.parallel import ParallelNetwork
 from seqloom.search import parallel
-from seqloom.search.beam import Beam, Coverage
 from seqloom.search.books import Books
-from seqloom.search.constraints import Constraints
 from seqloom.search.drawing import Drawing
-from seqloom.search.exhaustive import MOST_PREFIXES, Exhaustive
 from seqloom.search.loop import Found, Hypothesis, Rule, Stepper, search
-from seqloom.search.sampling import Sampler
-
-
-@dataclass
-class Jobs:
-    """Outputs to find. Several may have one source, which is then encoded only once."""
-
-    sources: Sequences
-    owners: np.ndarray  # [B]: each job's source
-    limits: np.ndarray  # [B]: the most tokens, end symbol included
-    keys: np.ndarray  # [B]: of its random numbers
-    forced: np.ndarray | None = None  # as in `Constraints`
 
 
 def find(network: Network, jobs: Jobs, decoding: Decoding, observe: Callable[[Books], Rule] | None = None) -> Found:
     """Each job's hypotheses, best first. `observe` may wrap the rule, to see what it does."""
     if isinstance(network, ParallelNetwork):
         return fill_slots(network, jobs, decoding)[0]
-    d, limits, constraints = decoding, jobs.limits, Constraints(jobs.forced, decoding.no_repeat)
+    d, limits = decoding, jobs.limits
     source, head = jobs.sources.tokens(network.device), network.head
     owners = None if len(jobs.owners) == len(jobs.sources) else jobs.owners
     if isinstance(head, FrameHead):
@@ -54,7 +40,7 @@ def find(network: Network, jobs: Jobs, decoding: Decoding, observe: Callable[[Bo
         drawn = search(FrameStepper(network, source, 0, owners, size=head.size, noise=noise, keys=jobs.keys), drawing)
         return scored_again(network, source, jobs.owners, drawn, 0) if noise else drawn
     memory = network.encode(source) if network.speller else None
-    spelled = memory is not None and d.width > 1 and not (d.given - {"beam", "nbest", "mbr"})
+    spelled = memory is not None and d.width > 1 and not (jobs.phrases or d.given - {"beam", "nbest", "mbr"})
 
     def run(rule: Books, capacity: int) -> Found:
         arguments = network, memory or source, capacity, owners, bool(d.coverage_penalty)
@@ -62,21 +48,13 @@ def find(network: Network, jobs: Jobs, decoding: Decoding, observe: Callable[[Bo
             stepper: Stepper = VectorStepper(*arguments, always_soft=d.soft, noise=d.noise or 0, keys=jobs.keys)
         elif not d.coverage_penalty and (trace := trace_of(network)):
             stepper = ReplayStepper(trace, *arguments[:-1], limits.max())
+        elif not (d.coverage_penalty or d.exhaustive or jobs.phrases) and runs_as_graph(network):
+            stepper = GraphStepper(network, source, jobs.owners, d.width, int(limits.max()))
         else:
             stepper = NetworkStepper(*arguments)
         return search(stepper, observe(rule) if observe else rule)
 
-    if d.sampling:
-        temperature = 1.0 if d.temperature is None else d.temperature
-        rule: Books = Sampler(limits, END, jobs.keys, temperature, d.top_k, d.nucleus, d.length_penalty, constraints)
-    else:
-        coverage = Coverage(d.coverage_penalty, jobs.sources.lengths[jobs.owners]) if d.coverage_penalty else None
-        rule = Beam(limits, END, d.width, d.length_penalty, d.kept == 1 and not spelled, constraints, coverage)
-    found = run(rule, int(limits.sum()) * d.width)
-    if d.exhaustive:
-        finished = ([h.ranking_score for h in each if h.finished] for each in found)
-        floors = np.array([scores[d.kept - 1] if len(scores) >= d.kept else -np.inf for scores in finished])
-        return run(Exhaustive(limits, END, d.kept, d.length_penalty, floors, constraints), MOST_PREFIXES + len(limits))
+    found = follow_rules(run, jobs, d, spelled)
     if memory is not None and spelled:
         return with_ctc(network, memory, found, d.length_penalty)
     return scored_again(network, memory or source, jobs.owners, found, d.length_penalty) if d.noise or d.soft else found

@@ -19,8 +19,8 @@ class CausalReader:
     """Keeps a causal encoder's states, and the few frames that its front still looks back at."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self.codec, self.network, self.count = predictor.codec, predictor.network, 0
-        self.encoder: Any = predictor.network.encoder
+        self.codec, self.network, self.count = predictor.codec, predictor.engine.network, 0
+        self.encoder: Any = predictor.engine.network.encoder
         front = getattr(self.encoder, "embedding", None)
         self.recent: deque[np.ndarray] = deque(maxlen=getattr(front, "reach", 0) + 1)
         self.states: list[Any] = []
@@ -50,8 +50,8 @@ class Stream:
         self.predictor, self.read, self.last = predictor, CausalReader(predictor), np.full(1, START)
 
     def __call__(self, given: Any) -> str:
-        network = self.predictor.network
-        with self.predictor.running():
+        network = self.predictor.engine.network
+        with self.predictor.engine.running():
             memory = self.read(given)
             decoded, _ = network.decoder(Tokens(on(memory.values, self.last), memory.layout), network.start(memory))
             self.last = network.head.top(decoded, 1)[1][0].astype(np.int64)

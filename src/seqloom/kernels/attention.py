@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,7 +9,7 @@ from torch import Tensor
 from seqloom.kernels.cpu.attention import attend_many, attend_one
 from seqloom.kernels.cpu.simd import LANES
 from seqloom.kernels.hardware import array, is_fast
-from seqloom.kernels.layout import Layout, View, gather, on
+from seqloom.kernels.layout import Layout, View, count_to, gather, on
 from seqloom.kernels.tracing import Traced
 
 
@@ -51,8 +50,8 @@ def _reference(
     k, v = gather(pairs[:, -2 * width :], view.rows).chunk(2, -1)
     mask = view.mask[:, None, :]
     if causal:
-        own = (view.counts - layout.lengths)[:, None] + np.arange(q.shape[1])
-        mask = mask & (np.arange(k.shape[1]) <= own[:, :, None])
+        own = (view.counts - layout.lengths)[:, None] + count_to(q.shape[1], view.counts)
+        mask = mask & (count_to(k.shape[1], own) <= own[:, :, None])
     q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (q, k, v))
     context = F.scaled_dot_product_attention(q, k, v, on(q, mask)[:, None])
     return layout.pack(context.transpose(1, 2).flatten(2))

@@ -14,6 +14,7 @@ from torch import Tensor
 from seqloom.errors import SeqloomError, unknown
 from seqloom.kernels.cpu.simd import FAST_INT8, LANES
 from seqloom.kernels.cpu.target import FEATURES
+from seqloom.kernels.threads import check_threads
 
 Precision = Literal["float32", "bfloat16", "int8"]
 
@@ -21,7 +22,8 @@ Precision = Literal["float32", "bfloat16", "int8"]
 ONEDNN_FLOAT32 = "sse4a" in FEATURES and torch.backends.mkldnn.is_available()
 NOTHING = np.empty((0, 0), np.float32)  # stands for an argument that a numba kernel should leave out
 
-_fast_allowed = os.environ.get("SEQLOOM_KERNELS") != "reference"
+_graphs = os.environ.get("SEQLOOM_KERNELS") == "graphs"
+_fast_allowed = os.environ.get("SEQLOOM_KERNELS") not in ("reference", "graphs")
 
 
 class _Mode(threading.local):
@@ -36,15 +38,19 @@ def is_fast(x: Tensor, *widths: int) -> bool:
     return _fast_allowed and x.is_cpu and x.dtype is not torch.float64 and math.gcd(LANES, *widths) == LANES
 
 
+def uses_graphs() -> bool:
+    return _graphs
+
+
 @contextmanager
-def reference_kernels() -> Iterator[None]:
-    """Run the plain PyTorch references, as a GPU does, in every thread."""
-    global _fast_allowed
-    before, _fast_allowed = _fast_allowed, False
+def reference_kernels(graphs: bool = False) -> Iterator[None]:
+    """Run the plain PyTorch references, as a GPU does, in every thread; and where they fit, in `graphs`."""
+    global _fast_allowed, _graphs
+    before, _fast_allowed, _graphs = (_fast_allowed, _graphs), False, graphs
     try:
         yield
     finally:
-        _fast_allowed = before
+        _fast_allowed, _graphs = before
 
 
 def array(x: Tensor) -> np.ndarray:
@@ -87,9 +93,7 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def choose_threads(count: int | None) -> int:
-    if count is not None and count < 1:
-        raise SeqloomError(f"--threads must be 1 or more, not {count}.")
-    return count or torch.get_num_threads()
+    return check_threads(count) or torch.get_num_threads()
 
 
 def float_precision(device: torch.device) -> Precision:

@@ -1,21 +1,38 @@
-"""Batches without padding: which rows of an [N, D] tensor make up each sequence."""
+"""Batches without padding: which rows of an [N, D] tensor make up each sequence.
+
+Importing it does not import torch, because exported models batch their inputs with it too.
+"""
+
+from __future__ import annotations
 
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from seqloom.kernels.tracing import Traced
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-def on(x: Tensor, values: np.ndarray) -> Tensor:
+def on(x: Tensor, values: np.ndarray | Tensor) -> Tensor:
     """Bookkeeping stays in NumPy on the host; this brings a piece of it to the device of `x`."""
+    import torch
+
+    if not isinstance(values, np.ndarray):
+        return values
     return torch.from_numpy(values) if x.is_cpu else torch.from_numpy(values).to(x.device)
 
 
-def gather(x: Tensor, rows: np.ndarray) -> Tensor:
+def count_to(count: int, like: Any) -> Any:
+    """0, 1, 2 and so on, wherever the bookkeeping `like` is."""
+    if isinstance(like, np.ndarray):
+        return np.arange(count)
+    import torch
+
+    return torch.arange(count, device=like.device)
+
+
+def gather(x: Tensor, rows: np.ndarray | Tensor) -> Tensor:
     """x[rows], for `rows` of any shape. Unlike indexing, it has a quick backward pass."""
     return x.index_select(0, on(x, rows.ravel())).unflatten(0, rows.shape)
 
@@ -27,16 +44,21 @@ class Layout:
         self.lengths = lengths  # [B]
         self.offsets = np.zeros(len(lengths) + 1, np.int64)  # [B + 1]
         lengths.cumsum(out=self.offsets[1:])
-        self.size = int(self.offsets[-1])  # N
+        self.count, self.size = len(lengths), int(self.offsets[-1])  # B and N
 
     @staticmethod
     @lru_cache(maxsize=256)
-    def singles(count: int) -> "Layout":
+    def singles(count: int) -> Layout:
         """Sequences of one row each: a decoding step."""
         return Layout(np.ones(count, np.int64))
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return self.count
+
+    @property
+    def step(self) -> Layout:
+        """A row for each of these sequences."""
+        return Layout.singles(self.count)
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -49,10 +71,23 @@ class Layout:
         return np.arange(self.size) - self.offsets[self.owners]
 
     @cached_property
-    def view(self) -> "View":
+    def view(self) -> View:
         """Each sequence sees its own rows. Padding repeats a sequence's last row."""
         steps = np.minimum(np.arange(self.lengths.max()), self.lengths[:, None] - 1)
         return View(self.offsets[:-1, None] + steps, self.lengths)
+
+    @property
+    def nothing(self) -> View:
+        """Each sequence sees no rows."""
+        return View(np.zeros((self.count, 0), np.int64), np.zeros(self.count, np.int64))
+
+    def after(self, past: View, first_row: Any) -> tuple[View, np.ndarray]:
+        """The `past` followed by these rows, which are stored from `first_row`; and these rows' positions."""
+        counts, positions = past.counts + self.lengths, past.counts[self.owners] + self.positions
+        rows = np.zeros((len(counts), max(counts.max(), past.rows.shape[1])), np.int64)
+        rows[:, : past.rows.shape[1]] = past.rows
+        rows[self.owners, positions] = np.arange(first_row, first_row + self.size)
+        return View(rows, counts), positions
 
     def pad(self, x: Tensor) -> Tensor:
         """[N, ...] to [B, T, ...]."""
@@ -72,7 +107,7 @@ class Layout:
 
     def softmax(self, scores: Tensor) -> Tensor:
         """[N], within each sequence."""
-        return self.pack(self.pad(scores.float()).masked_fill(on(scores, ~self.view.mask), -torch.inf).softmax(1))
+        return self.pack(self.pad(scores.float()).masked_fill(on(scores, ~self.view.mask), -np.inf).softmax(1))
 
 
 class View(NamedTuple):
@@ -84,49 +119,7 @@ class View(NamedTuple):
     rows: np.ndarray  # [B, S]
     counts: np.ndarray  # [B]: how many of them are real
 
-    @classmethod
-    def empty(cls, size: int) -> "View":
-        return cls(np.zeros((size, 0), np.int64), np.zeros(size, np.int64))
-
     @property
     def mask(self) -> np.ndarray:
         """[B, S], True where real."""
-        return np.arange(self.rows.shape[1]) < self.counts[:, None]
-
-    def extend(self, new: Layout, first_row: int) -> tuple["View", np.ndarray]:
-        """This view followed by `new`, whose rows are stored from `first_row`; and those rows' positions."""
-        counts, positions = self.counts + new.lengths, self.counts[new.owners] + new.positions
-        rows = np.zeros((len(counts), max(counts.max(), self.rows.shape[1])), np.int64)
-        rows[:, : self.rows.shape[1]] = self.rows
-        rows[new.owners, positions] = np.arange(first_row, first_row + new.size)
-        return View(rows, counts), positions
-
-
-def _large(like: Tensor, rows: int, width: int) -> Tensor:
-    """An unset tensor. On a CPU it comes from NumPy, which asks for huge pages and so saves most page faults."""
-    if not like.is_cpu:
-        return like.new_empty(rows, width)
-    size = rows * width * like.element_size()
-    memory = torch.from_numpy(np.empty(size + 64, np.uint8))
-    return memory[-memory.data_ptr() % 64 :][:size].view(like.dtype).view(rows, width)
-
-
-class Pool:
-    """An append-only store of keys and values. Hypotheses own row numbers, so reordering copies nothing."""
-
-    def __init__(self, capacity: int) -> None:
-        self.capacity, self.used = capacity, 0
-        self.rows: Tensor | None = None
-
-    def append(self, x: Tensor, width: int) -> Tensor:
-        """Add the last `width` columns of `x`, and return a tensor that ends in those columns for all rows."""
-        if isinstance(x, Traced):
-            return x.keep()
-        start, self.used = self.used, self.used + len(x)
-        if self.capacity:
-            if self.rows is None:
-                self.rows = _large(x, self.capacity, width)
-            self.rows[start : self.used] = x[:, -width:]
-        else:  # no capacity given: grow by copying, which gradients can pass through
-            self.rows = x if self.rows is None else torch.cat([self.rows[:, -width:], x[:, -width:]])
-        return self.rows
+        return count_to(self.rows.shape[1], self.counts) < self.counts[:, None]

@@ -70,7 +70,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     In int8 training, each side of this product and of its two gradients is rounded to bytes, with a scale for each
     row or column. That adds noise of a few percent, far less than a batch's own. Weights and sums stay float32.
     """
-    int8 = x.ndim == 2 and len(x) >= FEWEST_INT8_ROWS and trains_int8(x, *weight.shape)
+    int8 = trains_int8(x, *weight.shape) and x.ndim == 2 and len(x) >= FEWEST_INT8_ROWS
     if int8 or (_through_onednn(x) and compute_dtype(x) == torch.float32):
         return _Product.apply(x, weight, bias, int8)
     return F.linear(x, weight, bias)

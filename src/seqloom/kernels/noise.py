@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from seqloom.kernels.cpu.dropout import drop
-from seqloom.kernels.hardware import NOTHING, array, is_fast
+from seqloom.kernels.hardware import NOTHING, array, is_fast, uses_graphs
 
 
 class _Stream(threading.local):
@@ -38,7 +38,9 @@ def generator() -> np.random.Generator:
 
 def dropout(x: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
     """Zero each value of `x` [N, D] with chance `rate`, scale up the rest, and add `residual`."""
-    if rate:
+    if rate and uses_graphs():  # a graph can only draw from the device's own generator
+        x = torch.dropout(x, rate, True)
+    elif rate:
         seed = int(_stream.generator.integers(2**32))
         if is_fast(x, x.shape[1]):
             return _Dropout.apply(x, residual, rate, seed)

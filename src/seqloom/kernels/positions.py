@@ -13,12 +13,17 @@ from seqloom.kernels.layout import on
 from seqloom.kernels.tracing import Traced
 
 
+def _waves(positions: Tensor, width: int) -> Tensor:
+    """[3, N, width]: for each pair of columns (sin, cos), then (cos, cos), then (-sin, sin)."""
+    columns = torch.arange(0, width, 2, dtype=positions.dtype, device=positions.device)
+    angles = positions[:, None] * 10000.0 ** (-columns / width)
+    sin, cos = angles.sin(), angles.cos()
+    return torch.stack([torch.stack([sin, cos, -sin]), torch.stack([cos, cos, sin])], -1).flatten(2).float()
+
+
 @lru_cache(maxsize=32)
 def _tables(length: int, width: int) -> np.ndarray:
-    """[3, length, width]: for each pair of columns (sin, cos), then (cos, cos), then (-sin, sin)."""
-    angles = np.arange(length)[:, None] * 10000.0 ** (-np.arange(0, width, 2) / width)
-    sin, cos = np.sin(angles), np.cos(angles)
-    return np.stack([[sin, cos, -sin], [cos, cos, sin]], -1).reshape(3, length, width).astype(np.float32)
+    return _waves(torch.arange(length, dtype=torch.float64), width).numpy()
 
 
 def tables_for(last: int, width: int) -> np.ndarray:
@@ -26,10 +31,12 @@ def tables_for(last: int, width: int) -> np.ndarray:
     return _tables(max(64, 1 << int(last).bit_length()), width)
 
 
-def sinusoids(positions: np.ndarray, width: int, like: Tensor) -> Tensor:
+def sinusoids(positions: np.ndarray | Tensor, width: int, like: Tensor) -> Tensor:
     """[N, width]: sin(p / 10000^(2i / width)) in column 2i, its cosine in 2i + 1 (Vaswani et al. 2017)."""
     if isinstance(like, Traced):
         return like.sinusoids(width)
+    if isinstance(positions, Tensor):
+        return _waves(positions.float(), width)[0]
     return on(like, tables_for(positions.max(), width)[0][positions])
 
 
@@ -38,11 +45,13 @@ class Rotation(NamedTuple):
     the position, so that their match depends on how far apart they stand.
     """
 
-    positions: np.ndarray  # [N]
-    tables: np.ndarray
+    positions: Any  # [N] rows of the tables
+    tables: Any
 
     @classmethod
-    def of(cls, positions: np.ndarray, head_size: int) -> "Rotation":
+    def of(cls, positions: np.ndarray | Tensor, head_size: int) -> "Rotation":
+        if isinstance(positions, Tensor):
+            return cls(slice(None), _waves(positions.float(), head_size))
         return cls(positions, tables_for(positions.max(), head_size))
 
     def apply(self, fused: Tensor) -> Tensor:

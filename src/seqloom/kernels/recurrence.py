@@ -10,6 +10,7 @@ from seqloom.kernels.cpu.recurrence import GRU, LSTM, RNN, backward_in_time, for
 from seqloom.kernels.hardware import NOTHING, array, is_fast, trains_int8
 from seqloom.kernels.layout import Layout, gather, on
 from seqloom.kernels.linear import FEWEST_INT8_ROWS, PackedWeight, weight_gradient
+from seqloom.kernels.padded import Padded
 
 GATES = {"rnn": RNN, "gru": GRU, "lstm": LSTM}
 NO_WEIGHT = np.empty((0, 0, 0), np.float32), NOTHING  # panels and columns
@@ -23,6 +24,8 @@ def recur(
     `inputs` [N, gates x H] is the inputs' share of the gates, bias included; `weight` [gates x H, H] gives the
     state's. The number of gates says which cell it is. Only an LSTM's `cell` differs from its `hidden`.
     """
+    if isinstance(layout, Padded):
+        return _padded(inputs, layout, weight, hidden, cell, reverse)
     if isinstance(weight, PackedWeight) and layout.size == len(layout):  # a decoding step needs no schedule
         hidden, cell = (torch.from_numpy(array(each).copy()) for each in (hidden, cell))
         states, step = (array(hidden), array(cell), array(hidden)), (layout.owners[None], layout.offsets[-1:])
@@ -92,10 +95,22 @@ class _Cell(torch.autograd.Function):
         return gates, cell
 
 
+STEPS = {RNN: _rnn, GRU: _gru, LSTM: lstm_step}
+
+
+def _padded(inputs: Tensor, layout: Padded, weight: Any, hidden: Tensor, cell: Tensor, reverse: bool) -> Any:
+    step, shares, outputs = STEPS[len(weight) // weight.shape[1]], layout.pad(inputs.to(weight.dtype)).unbind(1), {}
+    for time in sorted(range(layout.steps), reverse=reverse):
+        outputs[time], after = step(shares[time], hidden @ weight.t(), cell)
+        real = (time < layout.lengths)[:, None]
+        hidden, cell = outputs[time].where(real, hidden), after.where(real, cell)
+    return layout.pack(torch.stack([outputs[time] for time in range(layout.steps)], 1)), hidden, cell
+
+
 def _reference(
     inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor, schedule: np.ndarray, alive: np.ndarray
 ) -> tuple[Tensor, Tensor, Tensor]:
-    step = {RNN: _rnn, GRU: _gru, LSTM: lstm_step}[len(weight) // weight.shape[1]]
+    step = STEPS[len(weight) // weight.shape[1]]
     rows = np.concatenate([row[:count] for row, count in zip(schedule, alive, strict=True)])
     outputs = []
     for share in inputs[on(inputs, rows)].to(weight.dtype).split(alive.tolist()):

@@ -1,48 +1,33 @@
-"""Threads that each run their own share of a job.
+"""Threads that run PyTorch."""
 
-Small models give PyTorch too little work per operation to split between cores. Whole batches on whole
-threads scale better: the kernels release the GIL, and each thread's data stays in its own core's cache.
-"""
-
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-MOST_WORKERS = 4  # beyond this the GIL limits them, so further cores go inside the operations
+from seqloom.kernels.threads import MOST_WORKERS, Threads
 
 
 def worker_count(device: torch.device, threads: int) -> int:
     return min(threads, MOST_WORKERS) if device.type == "cpu" else 1
 
 
-class Workers:
-    """A `with` block in which `map` uses `threads` cores. PyTorch's own thread count is put back after it."""
+class Workers(Threads):
+    """Between them they use `threads` cores. PyTorch's own thread count is put back after the block."""
 
     def __init__(self, device: torch.device, threads: int) -> None:
-        self.count = worker_count(device, threads)
+        super().__init__(worker_count(device, threads))
         self._each = threads // self.count
 
     def __enter__(self) -> Self:
         self._before = torch.get_num_threads()
-        self._pool: ThreadPoolExecutor | None = None
         if self._before != self._each:
-            torch.set_num_threads(self._each)
+            self.prepare()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
+        super().__exit__()
         if self._before != self._each:
             torch.set_num_threads(self._before)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        items = list(items)
-        if self.count == 1 or len(items) <= 1:
-            return list(map(function, items))
-        self._pool = self._pool or ThreadPoolExecutor(self.count, "seqloom", torch.set_num_threads, (self._each,))
-        return list(self._pool.map(function, items))
+    def prepare(self) -> None:
+        torch.set_num_threads(self._each)

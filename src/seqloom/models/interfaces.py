@@ -94,9 +94,9 @@ def scan(
         mask = (lengths > time).reshape(-1, *[1] * (new.ndim - 1))
         return np.where(mask, new, old) if isinstance(new, np.ndarray) else torch.where(on(new, mask), new, old)
 
-    outputs = []
+    outputs, shortest = [], lengths.min() if isinstance(lengths, np.ndarray) else 1
     for time, now in enumerate(inputs.unbind(1)):
         output, after = step(now, state)
-        state = after if time < lengths.min() else _each(advance, after, state)
+        state = after if time < shortest else _each(advance, after, state)
         outputs.append(output)
     return [torch.stack(series, 1) for series in zip(*outputs, strict=True)], state

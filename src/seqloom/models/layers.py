@@ -143,7 +143,7 @@ class Recurrent(Packable):
         self, x: Tensor, layout: Layout, state: tuple[Tensor, Tensor] | None = None, norm: Norm | None = None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Outputs [N, H] and the last (hidden, cell), each [B, H]. With no `state`, start from zeros."""
-        hidden, cell = state or self.recurrent.new_zeros(2, len(layout), self.size)
+        hidden, cell = state or self.recurrent.new_zeros(2, layout.count, self.size)
         weight = self.packed or self.recurrent
         out, hidden, cell = recur(self.gates(x, norm), layout, weight, hidden, cell, self.reverse)
         return out, (hidden, cell)

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from seqloom.errors import SeqloomError
 from seqloom.pictures import canvas
 from seqloom.pictures.attention import draw_attention, draw_heads
 from seqloom.pictures.insides import Inside
-from seqloom.pictures.page import attention_table, page
-from seqloom.pictures.scenes import Scene
+from seqloom.pictures.page import attention_table, page, svg_image, text_table
+from seqloom.pictures.scenes import Photo, Scene
 from seqloom.pictures.tree import Node, draw_tree
 
 __all__ = ["Explanation", "Node"]
@@ -35,6 +36,24 @@ class Explanation:
         if not self.weights:
             raise SeqloomError("This model has no attention. Add --tree to draw its search.")
         return self.weights[-1].mean(0)
+
+    def as_json(self) -> dict[str, Any]:
+        """The tokens, and `attention` with a row for each output token if there is any. A picture adds its `boxes`."""
+        sources, rows = self.source_tokens, self.attention if self.weights else np.zeros((0, 0))
+        if self.inside and (overall := self.inside.overall()):
+            sources, rows = overall[0], np.tile(overall[1], (len(self.output_tokens), 1))
+        fields = {
+            "source_tokens": sources,
+            "output_tokens": self.output_tokens,
+            "attention": rows.astype(float).round(3).tolist(),
+        }
+        return fields | ({"boxes": self.scene.boxes.tolist()} if isinstance(self.scene, Photo) else {})
+
+    def _repr_html_(self) -> str:
+        facts = text_table([], [("Input", self.input), ("Output", self.output)])
+        if self.inside or not self.weights:
+            return facts + (self.inside.html() if self.inside else "")
+        return facts + svg_image(self._picture("svg"))
 
     def save(
         self, path: str | os.PathLike[str], *, tree: bool = False, heads: bool = False, encoder: bool = False

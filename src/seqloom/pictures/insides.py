@@ -1,6 +1,5 @@
 """Pictures of a document's weights, a memory network's hops, and a Turing machine's heads."""
 
-import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
@@ -9,6 +8,7 @@ import numpy as np
 
 from seqloom.errors import printable
 from seqloom.pictures.canvas import ACCENT, INK, canvas, label, render
+from seqloom.pictures.page import svg_image
 
 MOST_LINES = 150  # in a picture. A page has them all
 
@@ -18,7 +18,11 @@ class Inside:
         raise NotImplementedError
 
     def html(self) -> str:
-        return f'<img alt="" src="data:image/svg+xml;base64,{base64.b64encode(self.draw("svg")).decode()}">'
+        return svg_image(self.draw("svg"))
+
+    def overall(self) -> tuple[list[str], np.ndarray] | None:
+        """The source's parts, and a weight for each."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ class Document(Inside):
         most = max(each.max(initial=1e-9) for each in shares)
         for bar, tokens, each in zip(bars / bars.max(initial=1e-9), self.sentences, shares, strict=True):
             yield bar, list(zip(tokens, (0.7 * each / most).tolist(), strict=True))
+
+    def overall(self) -> tuple[list[str], np.ndarray]:
+        words = [word for _, sentence in self._shaded() for word in sentence]
+        shades = np.array([shade for _, shade in words])
+        return [token for token, _ in words], shades / shades.sum().clip(1e-9)
 
     def html(self) -> str:
         def span(token: str, shade: float) -> str:
@@ -75,6 +84,9 @@ class Document(Inside):
 class Hops(Inside):
     sentences: list[str]  # and last, the empty memory
     weights: np.ndarray  # [hops, sentences]
+
+    def overall(self) -> tuple[list[str], np.ndarray]:
+        return [f"{sentence} " for sentence in self.sentences], self.weights.mean(0)
 
     def draw(self, kind: str) -> bytes:
         rows = np.sort(np.argsort(-self.weights.max(0), kind="stable")[:MOST_LINES])

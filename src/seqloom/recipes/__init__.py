@@ -3,6 +3,7 @@
 from collections import Counter
 from statistics import mean
 
+from seqloom.codecs.media.items import name_kinds
 from seqloom.data.corpus import Corpus
 from seqloom.errors import SeqloomError, unknown
 from seqloom.recipes.captioning import M_RNN, SHOW_AND_TELL, SHOW_ATTEND_TELL, TOP_DOWN
@@ -10,7 +11,7 @@ from seqloom.recipes.labelling import CLASSIFIER, HAN, MEMORY_NETWORK, TAGGER
 from seqloom.recipes.language import HRED, LANGUAGE_MODEL
 from seqloom.recipes.nat import NAT
 from seqloom.recipes.pixels import PIXEL_GRID, PIXEL_RNN
-from seqloom.recipes.recipe import Recipe, name_kinds
+from seqloom.recipes.recipe import Recipe
 from seqloom.recipes.recurrent import ATTENTION_RNN, GNMT, SEQ2SEQ
 from seqloom.recipes.signals import SPEECH_TO_TEXT, STROKES_TO_TEXT, VIDEO_TO_TEXT
 from seqloom.recipes.synthesis import HANDWRITING, TEXT_TO_SPEECH
@@ -27,6 +28,7 @@ RECIPES = {
     )
     for recipe in group
 }
+BUILT_IN = frozenset(RECIPES)
 BY_SHAPE = {"turns": HRED, "questions": MEMORY_NETWORK, "tags": TAGGER, "labels": CLASSIFIER}
 DEFAULTS = (
     VIDEO_TO_TEXT,
@@ -40,6 +42,13 @@ DEFAULTS = (
 )
 FEW_TO_COPY = 400  # examples. With a thousand, a Transformer learns to copy and does better
 AS_TEXT = "If the cells are plain text, say so with --set source_tokenizer=characters --set target_tokenizer=characters"
+
+
+def register(recipe: Recipe) -> None:
+    """Make a recipe of your own known by its name, to train it and to open its models."""
+    if recipe.name in BUILT_IN:
+        raise SeqloomError(f"seqloom has a recipe {recipe.name!r}. Give yours another name.")
+    RECIPES[recipe.name] = recipe
 
 
 def find_recipe(name: str) -> Recipe:

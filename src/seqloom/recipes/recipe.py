@@ -9,6 +9,7 @@ import torch
 from pydantic import ValidationError
 
 from seqloom.codecs.codec import Codec
+from seqloom.codecs.media.items import name_kinds
 from seqloom.data.batches import Pairs
 from seqloom.errors import SeqloomError, unknown
 from seqloom.inference.limits import Limits
@@ -21,11 +22,6 @@ LACKING = {
     "texts": "does not write running text",
 }
 TO_TEXT = frozenset({"stepwise", "conditioned", "discrete", "attends", "texts", "embeds"})
-NAMES = {"image": "pictures", "audio": "sound"}  # of the kinds of column, in prose
-
-
-def name_kinds(kinds: Iterable[str]) -> str:
-    return " or ".join(NAMES.get(kind, kind) for kind in kinds)
 
 
 class Tempering(NamedTuple):

@@ -16,20 +16,21 @@ def _advance(
     ids: np.ndarray,
     owners: np.ndarray,
     scores: np.ndarray,
+    leads: np.ndarray,
     prefixes: np.ndarray,
     places: np.ndarray,
     limits: np.ndarray,
     end: int,
 ) -> tuple[Any, ...]:
-    """Each source's best continuations, as many as it has places: their parents, tokens, owners, scores and prefixes,
-    whether each goes on, and how many do not.
+    """Each source's best continuations, as many as it has places: their parents, tokens, owners, scores, leads
+    and prefixes, whether each goes on, and how many do not.
 
     A hypothesis's candidates come best first, so this is a merge: take the best of their heads, again and again.
     """
     most, length = min(log_probs.size, places.sum()), prefixes.shape[1]
     parents, sources, totals = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float64)
     longer, tokens, staying = np.empty((most, length + 1), np.int64), np.empty(most, np.int64), np.empty(most, np.bool_)
-    heads, count, first, leaving = np.zeros(len(owners), np.int64), 0, 0, 0
+    heads, ahead, count, first, leaving = np.zeros(len(owners), np.int64), np.empty(most, np.float64), 0, 0, 0
     while first < len(owners):
         source, last = owners[first], first
         while last < len(owners) and owners[last] == source:
@@ -41,7 +42,9 @@ def _advance(
                     parent, total = h, scores[h] + log_probs[h, heads[h]]
             if parent < 0:
                 break
-            token = ids[parent, heads[parent]]
+            token, rival = ids[parent, heads[parent]], 0 if heads[parent] else 1
+            lead = log_probs[parent, heads[parent]] - log_probs[parent, rival] if rival < ids.shape[1] else np.inf
+            ahead[count] = min(leads[parent], lead)
             heads[parent] += 1
             for t in range(length):
                 longer[count, t] = prefixes[parent, t]
@@ -50,7 +53,8 @@ def _advance(
             leaving += not staying[count]
             count += 1
         first = last
-    return parents[:count], tokens[:count], sources[:count], totals[:count], longer[:count], staying[:count], leaving
+    n = count
+    return parents[:n], tokens[:n], sources[:n], totals[:n], ahead[:n], longer[:n], staying[:n], leaving
 
 
 @compiled
@@ -106,9 +110,9 @@ class Beam(Books):
         self.divisors = limits ** float(penalty)
 
     def choose(self, distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
-        log_probs, ids = self.constraints.apply(distribution, self.owners, self.prefixes).top(self.width)
-        parents, tokens, self.owners, self.scores, self.prefixes, staying, leaving = _advance(
-            log_probs, ids, self.owners, self.scores, self.prefixes, self.places, self.limits, self.end
+        log_probs, ids = self.constraints.apply(distribution, self.owners, self.prefixes).top(max(2, self.width))
+        parents, tokens, self.owners, self.scores, self.leads, self.prefixes, staying, leaving = _advance(
+            log_probs, ids, self.owners, self.scores, self.leads, self.prefixes, self.places, self.limits, self.end
         )
         if self.coverage:
             self.coverage.totals = (self.coverage.totals + distribution.attention())[parents]

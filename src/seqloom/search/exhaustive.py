@@ -37,7 +37,7 @@ class Exhaustive(Books):
         if len(parents) > MOST_LIVE or self.left < 0:
             self.found = [[] for _ in self.found]
             return parents[:0], tokens[:0]
-        going_on = self.extend(parents, tokens, log_probs[parents, tokens])
+        going_on = self.extend(parents, tokens, log_probs[parents, tokens], log_probs)
         for owner, found in enumerate(self.results()):
             if len(found) == self.count and found[-1].finished:
                 self.floors[owner] = max(self.floors[owner], found[-1].ranking_score - 1e-3)

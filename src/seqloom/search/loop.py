@@ -34,6 +34,7 @@ class Hypothesis(NamedTuple):
     score: float  # log-probability, with the end symbol if finished
     ranking_score: float
     finished: bool
+    lead: float = 0.0  # its closest call: the least by which a token's log-probability beat that of any other
     frames: np.ndarray | None = None  # [T, F], for an output that is numbers
 
     def order(self) -> tuple[bool, float]:

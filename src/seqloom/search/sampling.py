@@ -45,7 +45,7 @@ class Sampler(Books):
 
     def choose(self, distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
         distribution = self.constraints.apply(distribution, self.owners, self.prefixes)
-        log_probs, ids = distribution.top(self.top_k) if self.top_k else (distribution.log_probs(), None)
-        chances = uniforms(branch(self.keys[self.owners], self.prefixes.shape[1]))
-        rows, columns = np.arange(len(log_probs)), draw(log_probs, self.temperature, self.top_p, chances)
-        return self.extend(rows, columns if ids is None else ids[rows, columns], log_probs[rows, columns])
+        log_probs, ids = distribution.top(max(2, self.top_k)) if self.top_k else (distribution.log_probs(), None)
+        chances, rows = uniforms(branch(self.keys[self.owners], self.prefixes.shape[1])), np.arange(len(log_probs))
+        columns = draw(np.ascontiguousarray(log_probs[:, : self.top_k]), self.temperature, self.top_p, chances)
+        return self.extend(rows, columns if ids is None else ids[rows, columns], log_probs[rows, columns], log_probs)

@@ -2,23 +2,30 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
-from torch import Tensor
 
 from seqloom.codecs.codec import Codec
 from seqloom.data.columns import Columns
-from seqloom.errors import SeqloomError
-from seqloom.storage import tensors
-from seqloom.storage.tensors import damaged
+from seqloom.errors import SeqloomError, damaged
 
 FORMAT = 1
 MANIFEST, VOCABULARY, SUBWORDS = "model.json", "vocabulary.json", "tokenizer.model"
 WEIGHTS, CHECKPOINT, LOG = "weights.safetensors", "checkpoint.safetensors", "log.jsonl"
-FILES = (MANIFEST, VOCABULARY, SUBWORDS, WEIGHTS, CHECKPOINT, LOG)
+REPORT, GRAPHS = "report.html", ("start.onnx", "step.onnx")
+FILES = (MANIFEST, VOCABULARY, SUBWORDS, WEIGHTS, CHECKPOINT, LOG, REPORT, *GRAPHS)
+
+
+class Exported(BaseModel):
+    """What an ONNX folder knows in place of the network and its weights file."""
+
+    parameters: int
+    copies: bool
+    calibration: Any
 
 
 class Manifest(BaseModel):
@@ -30,7 +37,8 @@ class Manifest(BaseModel):
     limits: dict[str, Any]
     columns: Columns | None
     run: dict[str, Any]  # the seed, the first budget and a fingerprint of the data
-    files: dict[Literal["vocabulary.json", "tokenizer.model"], str] = {}  # their SHA-256
+    files: dict[Literal["vocabulary.json", "tokenizer.model", "start.onnx", "step.onnx"], str] = {}  # SHA-256
+    exported: Exported | None = None
 
 
 def _identity(manifest: Any) -> str:
@@ -41,11 +49,12 @@ def _json(value: Any) -> bytes:
     return json.dumps(value, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
-def describe(manifest: Manifest, codec: Codec) -> tuple[dict[str, bytes], str]:
+def describe(manifest: Manifest, codec: Codec, graphs: Sequence[bytes] = ()) -> tuple[dict[str, bytes], str]:
     """The content of a new model's unchanging files, and the identity that its weights must carry."""
     files = {VOCABULARY: _json(codec.describe())} | ({SUBWORDS: codec.subwords.model} if codec.subwords else {})
+    files |= dict(zip(GRAPHS, graphs, strict=False))
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    fields = manifest.model_dump(mode="json") | {"files": checksums}
+    fields = manifest.model_dump(mode="json", exclude=set() if graphs else {"exported"}) | {"files": checksums}
     return {MANIFEST: _json(fields), **files}, _identity(fields)
 
 
@@ -66,6 +75,7 @@ class Saved:
     manifest: Manifest
     codec: Codec
     identity: str
+    graphs: list[bytes]  # of an ONNX folder
 
     @classmethod
     def open(cls, path: Path) -> "Saved":
@@ -94,10 +104,12 @@ class Saved:
             codec = Codec.restore(json.loads(files[VOCABULARY]), files.get(SUBWORDS))
         except (KeyError, TypeError, ValueError, RuntimeError):
             raise damaged(path / MANIFEST, "does not lead to a usable tokenizer") from None
-        return cls(path, manifest, codec, _identity(fields))
+        return cls(path, manifest, codec, _identity(fields), [files[name] for name in GRAPHS if name in files])
 
-    def weights(self) -> dict[str, Tensor]:
-        return tensors.read(self.path / WEIGHTS, self.identity)[0]
+    def tensors(self, name: str) -> tuple[dict[str, Any], Any]:
+        """The tensors in the weights or the checkpoint, and their notes."""
+        if self.manifest.exported:
+            raise SeqloomError(f"{self.path} is an ONNX export, which only predicts. Name the original model.")
+        from seqloom.storage.tensors import read  # and with it torch
 
-    def checkpoint(self) -> tuple[dict[str, Tensor], Any]:
-        return tensors.read(self.path / CHECKPOINT, self.identity)
+        return read(self.path / name, self.identity)

@@ -10,11 +10,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from seqloom.errors import SeqloomError
-
-
-def damaged(path: Path, cause: str) -> SeqloomError:
-    return SeqloomError(f"{path} {cause}. Copy the whole model folder again, or train anew.")
+from seqloom.errors import damaged
 
 
 def _checksum(tensors: dict[str, Tensor], notes: Any) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from seqloom.errors import SeqloomError
-from seqloom.storage.folder import FILES, MANIFEST, SUBWORDS, read_manifest
+from seqloom.storage.folder import FILES, GRAPHS, MANIFEST, SUBWORDS, read_manifest
 
 LOCK = ".seqloom-lock"
 PARTIAL = ".seqloom-partial-"  # before the name of a file that is being written
@@ -19,7 +19,7 @@ def _own_files(folder: Path) -> set[str]:
     manifest = read_manifest(folder)
     if manifest is None:
         return set()
-    return {name for name in FILES if name != SUBWORDS or name in manifest.get("files", ())}
+    return {name for name in FILES if name not in (SUBWORDS, *GRAPHS) or name in manifest.get("files", ())}
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:

@@ -11,6 +11,7 @@ from seqloom.kernels import noise
 from seqloom.kernels.hardware import autocast
 from seqloom.kernels.workers import Workers
 from seqloom.models.network import Network
+from seqloom.training.graphed import GradientGraphs
 from seqloom.training.objectives.likelihood import Objective
 from seqloom.training.team import Team
 
@@ -29,6 +30,7 @@ def gradients(
     precision: str,
     workers: Workers,
     team: Team | None = None,
+    graphs: GradientGraphs | None = None,
 ) -> tuple[dict[str, Tensor], float, int]:
     """The gradient of the summed loss of all `parts`, that loss, and the count that it is summed over.
 
@@ -37,13 +39,17 @@ def gradients(
     names, parameters = zip(*learning(network, objective).items(), strict=True)
     team = team or Team(network.device)
 
-    def run(index: int) -> tuple[Sequence[Tensor], Tensor, int]:
-        with noise.seeded(*seed, team.rank + team.size * index), torch.enable_grad():
+    def differentiate(batch: Batch) -> tuple[Sequence[Tensor], Tensor, int]:
+        with torch.enable_grad():
             with autocast(parameters[0].device, precision):
-                loss, count = objective(network, parts[index], progress)
+                loss, count = objective(network, batch, progress)
             return torch.autograd.grad(loss, parameters), loss.detach(), count
 
-    results = workers.map(run, range(len(parts)))
+    def run(index: int) -> tuple[Sequence[Tensor], Tensor, int]:
+        with noise.seeded(*seed, team.rank + team.size * index):
+            return graphs.run(differentiate, parts[index]) if graphs else differentiate(parts[index])
+
+    results = list((map if graphs else workers.map)(run, range(len(parts))))
     total = [grad.to_dense() for grad in results[0][0]] if results else [*map(torch.zeros_like, parameters)]
     for others, _, _ in results[1:]:
         torch._foreach_add_(total, list(others))

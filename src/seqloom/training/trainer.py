@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from seqloom.models.network import Network
 from seqloom.training.budget import Budget, Clock, rate_factor
 from seqloom.training.checkpoint import RunState, Saver, restore
 from seqloom.training.display import Display
+from seqloom.training.graphed import GradientGraphs, fixed_batch
 from seqloom.training.interrupts import stop_requests
 from seqloom.training.objectives.likelihood import Objective
 from seqloom.training.optimizer import Optimizer
@@ -45,20 +47,19 @@ class Trainer:
         network: Network,
         objective: Objective,
         pairs: Pairs,
+        shuffler: Shuffler,
         validator: Validator,
         settings: Settings,
-        seed: int,
         state: RunState,
         saver: Saver,
         display: Display,
         team: Team,
     ) -> None:
         self.network, self.objective, self.pairs, self.validator = network.train(), objective, pairs, validator
-        self.settings, self.seed, self.state, self.saver, self.display = settings, seed, state, saver, display
-        self.team = team
+        self.settings, self.state, self.saver, self.display = settings, state, saver, display
+        self.shuffler, self.team, self.graphs = shuffler, team, GradientGraphs.of(network, objective)
         weights = {name: tensor.detach() for name, tensor in learning(network, objective).items()}
         self.optimizer = Optimizer(weights, settings)
-        self.shuffler = Shuffler(pairs.sizes, settings.batch_tokens, seed)
         self.shuffler.position = state.position
         self.best = {name: tensor.clone() for name, tensor in network.weights().items()}
         self._groups = {"weights": weights, "best": self.best, "optimizer": self.optimizer.state()}
@@ -92,16 +93,17 @@ class Trainer:
         if self.clock.progress >= 1 or self._validation_due(before):
             self._validate(workers)
         elif not self._saved_at or time.monotonic() - self._saved_at > SAVE_EVERY:
-            self._save(self.network.weights() if self.state.merit is None else self.best)
+            self._save(self.network.weights() if self.state.merit is None else self.best, self.state.findings)
 
     def _step(self, workers: Workers) -> None:
         began, state, settings, device = time.monotonic(), self.state, self.settings, self.network.device
         multiple = row_multiple(device, settings.precision)
         own = self.shuffler.next(state.parts)[self.team.rank :: self.team.size]
-        parts = [self.pairs.take(part).batch(device, multiple) for part in own]
-        progress, seed = self.clock.progress, (self.seed, state.step)
+        taken = map(self.pairs.take, own)
+        parts = [(self.graphs and fixed_batch(part, device)) or part.batch(device, multiple) for part in taken]
+        progress, seed = self.clock.progress, (self.shuffler.seed, state.step)
         grads, loss, count = gradients(
-            self.network, self.objective, parts, progress, seed, settings.precision, workers, self.team
+            self.network, self.objective, parts, progress, seed, settings.precision, workers, self.team, self.graphs
         )
         if math.isfinite(loss) and average(grads, count, settings.clip_norm):
             rate = settings.learning_rate * rate_factor(
@@ -148,7 +150,7 @@ class Trainer:
         self._bad_steps = 0  # these weights have just proved sound
         better = state.merit is None or verdict.merit >= state.merit
         if better and not interrupted:
-            state.merit = verdict.merit
+            state.merit, state.findings = verdict.merit, verdict.findings
             for name, tensor in weights.items():
                 self.best[name].copy_(tensor)
         record = {
@@ -163,17 +165,17 @@ class Trainer:
             "samples": verdict.samples,
         }
         state.log.append(record)
-        self._save(weights if better else self.best)
+        self._save(*((weights, verdict.findings) if better else (self.best, state.findings)))
         self.display.validation(record | {"seconds_left": self.clock.seconds_left(state.step)})
         self._tally, seconds = Tally(), time.monotonic() - began
         self._validating, self.clock.reserve = self._validating + seconds, 1.2 * seconds + EXIT_SECONDS
 
-    def _save(self, weights: dict[str, Tensor]) -> None:
+    def _save(self, weights: dict[str, Tensor], findings: dict[str, Any]) -> None:
         if self._bad_steps or not _finite(self.network.weights()):
             return  # the last checkpoint is better than one that may be broken
         state = self.state
         state.position, state.progress, state.seconds = self.shuffler.position, self.clock.progress, self.clock.elapsed
-        self.saver.save(state, self._groups, weights)
+        self.saver.save(state, self._groups, weights, findings)
         self._saved_at = time.monotonic()
 
 

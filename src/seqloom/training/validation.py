@@ -6,22 +6,29 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Any
 
+import numpy as np
+
 from seqloom.codecs.codec import Codec
 from seqloom.data.corpus import Example, merge_references
+from seqloom.inference.confidence import Calibration
 from seqloom.inference.decoding import Decoding
+from seqloom.inference.engine import NetworkEngine
 from seqloom.inference.evaluation import NLL, PERPLEXITY, evaluate, metrics_for
 from seqloom.inference.limits import Limits
+from seqloom.inference.lookups import composed
 from seqloom.inference.predictor import Predictor
-from seqloom.inference.results import Prediction
+from seqloom.inference.results import Prediction, Score
 from seqloom.kernels.hardware import decoding_precision
 from seqloom.kernels.workers import Workers
 from seqloom.metrics import captions
 from seqloom.metrics.labels import ACCURACY, FOR_LABELS
+from seqloom.metrics.sentences import Similarity, edit_similarity, sentence_chrf
 from seqloom.metrics.text import METRICS
 from seqloom.models.network import Network
 
 UNSPACED = re.compile(f"[{captions.UNSPACED}]")
 MOST_SOURCES = 2000  # of the dev set, spread over it
+WORST = 20  # examples in the report
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Verdict:
     scores: dict[str, float]
     merit: list[float]  # the greater list is the better model, and of equals the later
     samples: list[dict[str, Any]]
+    findings: dict[str, Any]  # the `calibration` of confidence, and the `worst` examples
 
 
 def choose_metrics(examples: list[Example], codec: Codec) -> list[str]:
@@ -62,21 +70,25 @@ def choose_metrics(examples: list[Example], codec: Codec) -> list[str]:
 class Validator:
     """Greedy decoding of the dev set, through the same code and precision as `seqloom evaluate`."""
 
-    def __init__(self, examples: list[Example], codec: Codec, limits: Limits, metric: str) -> None:
+    def __init__(
+        self, examples: list[Example], codec: Codec, limits: Limits, metric: str, held_out: bool = True
+    ) -> None:
         keys = list(dict.fromkeys(example.key for example in examples))
         kept = set(keys[:: math.ceil(len(keys) / MOST_SOURCES)])
         self.examples, self.codec, self.limits = [e for e in examples if e.key in kept], codec, limits
-        self.keeps_last = metric == "last"
-        first = choose_metrics(self.examples, codec) if metric in ("auto", "last") else metrics_for(codec, [metric])
+        self.keeps_last, self.held_out, usual = metric == "last", held_out, choose_metrics(self.examples, codec)
+        self.partial_credit = usual[0] in ("bleu", "chrf", "cider", PERPLEXITY)
+        first = usual if metric in ("auto", "last") else metrics_for(codec, [metric])
         self.metrics = list(dict.fromkeys([*first, NLL if codec.writes else PERPLEXITY]))
 
     def _evaluate(self, network: Network, examples: list[Example], workers: Workers) -> Any:
-        predictor = Predictor(network, self.codec, self.limits, decoding_precision(network.device))
+        engine = NetworkEngine(network, self.codec, decoding_precision(network.device))
+        predictor = Predictor(engine, self.codec, self.limits)
         return evaluate(predictor, examples, self.metrics, Decoding(beam=1), workers)
 
     def warm_up(self, network: Network, workers: Workers) -> None:
         """Compile the decoding kernels, so that a validation's duration predicts the next one's."""
-        self._evaluate(network, self.examples[:2], workers)
+        self._findings(self._evaluate(network, self.examples[:2], workers)[1])
 
     def __call__(self, network: Network, workers: Workers) -> Verdict:
         results, outputs = self._evaluate(network, self.examples, workers)
@@ -86,8 +98,32 @@ class Validator:
             for name, v in scores.items()
         ]
         shown = [(e, p) for e, p in outputs[len(outputs) // 4 :: len(outputs) // 2 + 1] if isinstance(p, Prediction)]
-        cut = 200 if self.codec.reads or self.codec.structure.parts else None  # strokes and documents are long
-        samples = [
-            {"source": [s[:cut] for s in e.source], "output": p.output, "reference": e.targets[0]} for e, p in shown
-        ]
-        return Verdict(scores, [0.0] if self.keeps_last else merit, samples)
+        samples = [self._record(example, prediction) for example, prediction in shown]
+        return Verdict(scores, [0.0] if self.keeps_last else merit, samples, self._findings(outputs))
+
+    def _record(self, example: Example, answer: Prediction | Score) -> dict[str, Any]:
+        cut = 200 if not self.codec.plain or self.codec.structure.parts else None  # strokes and documents are long
+        output = answer.output if isinstance(answer, Prediction) else None
+        return {"source": [s[:cut] for s in example.source], "output": output, "reference": example.targets[0][:cut]}
+
+    def _findings(self, answers: list[tuple[Example, Any]]) -> dict[str, Any]:
+        """The worst examples have the outputs least like a reference; or with no outputs, the least likely tokens."""
+        answers, calibration = [(e, a) for e, a in answers if a.score is not None], None
+        if answers and isinstance(answers[0][1], Prediction):
+            quality = _nearest(answers, sentence_chrf if self.partial_credit else edit_similarity)
+            if self.held_out:
+                measure: Any = "chrf" if self.partial_credit else "exact_match"
+                right = quality if self.partial_credit else (quality == 1).astype(float)
+                calibration = Calibration.fit(measure, [p.evidence for _, p in answers], right)
+        else:
+            quality = np.array([score.score / score.tokens for _, score in answers])
+        worst = [n for n in np.argsort(quality, kind="stable")[:WORST] if quality[n] < 1]
+        records = [self._record(*answers[n]) | {"line": answers[n][0].line} for n in worst]
+        return {"calibration": calibration, "worst": records}
+
+
+def _nearest(answers: list[tuple[Example, Prediction]], similarity: Similarity) -> np.ndarray:
+    """Each output's similarity to the nearest of its references."""
+    pairs = [(composed(p.output), composed(target)) for example, p in answers for target in example.targets]
+    starts = np.cumsum([0, *(len(example.targets) for example, _ in answers[:-1])])
+    return np.maximum.reduceat(similarity(*zip(*pairs, strict=True)), starts)

@@ -4,7 +4,7 @@ import hashlib
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -32,6 +32,11 @@ def kind_of(cell: str) -> str:
         return "strokes"
     stem, _, suffix = cell.rpartition(".")
     return KINDS.get(suffix.lower(), "text") if stem and "://" not in stem else "text"
+
+
+def name_kinds(kinds: Iterable[str]) -> str:
+    """In prose."""
+    return " or ".join({"image": "pictures", "audio": "sound"}.get(kind, kind) for kind in kinds)
 
 
 def column_kind(cells: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """What every codec of media answers."""
 
+import base64
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,17 @@ class Artifact:
 
     def __repr__(self) -> str:
         return f"<{self.suffix[1:].upper()}, {len(self.content):,} bytes>"
+
+    @property
+    def url(self) -> str:
+        """The file as a data: URL."""
+        kind = {".png": "image/png", ".wav": "audio/wav", ".svg": "image/svg+xml"}[self.suffix]
+        return f"data:{kind};base64,{base64.b64encode(self.content).decode()}"
+
+    def _repr_html_(self) -> str:
+        if self.suffix == ".wav":
+            return f'<audio controls src="{self.url}"></audio>'
+        return f'<img alt="" src="{self.url}" style="height:84px;image-rendering:pixelated;background:white">'
 
     def save(self, path: str | os.PathLike[str]) -> None:
         Path(path).write_bytes(self.content)

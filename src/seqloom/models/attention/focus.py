@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from seqloom.kernels import noise
-from seqloom.kernels.layout import on
+from seqloom.kernels.layout import count_to, on
 from seqloom.models.attention.matches import Match
 from seqloom.models.interfaces import scan
 from seqloom.models.layers import Linear, Readout
@@ -60,19 +60,19 @@ class Local(Global):
         self.window, self.hidden = window, Linear(match.size, match.size) if predicted else None
         self.output = nn.Parameter(torch.randn(match.size) * 0.1 * match.size**-0.5) if predicted else None
 
-    def start(self, mask: Tensor) -> np.ndarray:
-        return np.zeros(len(mask), np.int64)  # steps so far
+    def start(self, mask: Tensor) -> Tensor:
+        return mask.new_zeros(mask.shape[0], dtype=torch.int64)  # steps so far
 
     def forward(self, queries: Tensor, lengths: np.ndarray, keys: Keys, state: Any) -> tuple[Tensor, Any]:
         last = keys.mask.sum(1, keepdim=True) - 1
         if self.hidden is None:
-            centres = on(last, state[:, None] + np.arange(queries.shape[1])).minimum(last)
+            centres = (state[:, None] + count_to(queries.shape[1], state)).minimum(last)
         else:
             logits = (self.hidden(queries.flatten(0, 1)).tanh() * self.output).sum(1)
             centres = last * logits.view(queries.shape[:2]).sigmoid()
         distances = (torch.arange(keys.mask.shape[1], device=last.device) - centres[..., None]) / self.window
         scores = self.match(queries, keys.vectors) - 2 * distances**2
-        return masked_softmax(scores, keys.mask[:, None] & (distances.abs() <= 1)), state + lengths
+        return masked_softmax(scores, keys.mask[:, None] & (distances.abs() <= 1)), state + on(state, lengths)
 
 
 class LocationAware(Global):

@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from seqloom.kernels.attention import attend, attention_weights
-from seqloom.kernels.layout import Layout, Pool, View
+from seqloom.kernels.layout import Layout, View
+from seqloom.kernels.pool import Pool
 from seqloom.kernels.positions import Rotation
 from seqloom.models.layers import Linear, Norm
 

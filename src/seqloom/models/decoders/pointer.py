@@ -45,7 +45,7 @@ class Pointer(Decoder):
     def start(self, memory: Memory, capacity: int, watch: bool) -> Any:
         assert memory.ids is not None
         ids = memory.layout.pad(memory.ids)
-        written = ids.new_full((len(ids), REACH), PAD)
+        written = ids.new_full((ids.shape[0], REACH), PAD)
         return self.decoder.start(memory, capacity, watch), self.attention.start(memory, watch), ids, written
 
     def forward(self, inputs: Tokens, state: Any) -> tuple[Decoded, Any]:

@@ -1,6 +1,7 @@
 """The recurrent decoder, with attention (Bahdanau et al. 2015; Luong et al. 2015) or without."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -59,7 +60,7 @@ class RecurrentDecoder(Decoder):
 
     def start(self, memory: Memory, capacity: int, watch: bool) -> State:
         first: Any = self.bridge(memory.summary) if self.bridge else self.first_state
-        first = first.expand(len(memory.layout), -1).to(memory.values.dtype)
+        first = first.expand(memory.layout.count, -1).to(memory.values.dtype)
         zeros = torch.zeros_like(first)
         layers = (self.layers[0].state_from(first), *[(zeros, zeros)] * (len(self.layers) - 1))
         if self.code_first:
@@ -73,7 +74,8 @@ class RecurrentDecoder(Decoder):
         if state.code is not None:
             x = x + gather(state.code, layout.owners)
         if self.ask_previous:
-            padded, (first, reading) = scan(self._step, layout.pad(x), layout.lengths, (state.layers[0], state.reading))
+            step = partial(self._step, layout.step)
+            padded, (first, reading) = scan(step, layout.pad(x), layout.lengths, (state.layers[0], state.reading))
             x, *weights = map(layout.pack, padded)
         else:
             (x, first), reading = self._layer(0, x, layout, state.layers[0]), state.reading
@@ -93,8 +95,8 @@ class RecurrentDecoder(Decoder):
         out, state = self.layers[depth](x, layout, state, self.norms[depth])
         return dropout(out, self.embedding.dropout if self.training else 0, x), state
 
-    def _step(self, x: Tensor, state: Any) -> tuple[tuple[Tensor, ...], Any]:
-        (first, reading), layout = state, Layout.singles(len(x))
+    def _step(self, layout: Layout, x: Tensor, state: Any) -> tuple[tuple[Tensor, ...], Any]:
+        first, reading = state
         assert self.attention is not None
         x, weights, reading = self.attention.read(x, first[0], self.query_norm, layout, reading)
         x, first = self._layer(0, x, layout, first)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from seqloom.data.batches import Tokens
-from seqloom.kernels.layout import Pool, View
+from seqloom.kernels.layout import View
+from seqloom.kernels.pool import Pool
 from seqloom.models.blocks import Blocks
 from seqloom.models.interfaces import Decoded, Decoder, Memory
 from seqloom.models.layers import Embedding
@@ -39,12 +40,12 @@ class TransformerDecoder(Decoder):
     def start(self, memory: Memory, capacity: int, watch: bool) -> State:
         memories = [reader.branch.pairs(memory.values) for reader in self.readers]
         pools = [Pool(capacity) if self.causal else None for _ in self.attentions]
-        return State(View.empty(len(memory.layout)), memory.layout.view, pools, memories, watch)
+        return State(memory.layout.nothing, memory.layout.view, pools, memories, watch)
 
     def forward(self, inputs: Tokens, state: State) -> tuple[Decoded, State]:
         layout = inputs.layout
         seen: list[Tensor] | None = [] if state.watch else None
-        past, positions = state.past.extend(layout, state.pools[0].used if self.causal else 0)
+        past, positions = layout.after(state.past, state.pools[0].used if self.causal else 0)
         x, rotation = self.blocks.embed(self.embedding, inputs, positions)
         readers = iter(self.readers)
         for depth, (attention, feed_forward) in enumerate(zip(self.attentions, self.feed_forwards, strict=True)):

@@ -24,11 +24,17 @@ class CopyHead(Head):
         super().__init__()
         self.generator = generator
 
+    def _beyond(self, ids: Tensor) -> int:
+        """How many ids past the generator's the source may hold. An exported graph cannot look at them."""
+        if torch.compiler.is_exporting():
+            return self.generator.embedding.size + ids.shape[1] - self.generator.size
+        return max(0, int(ids.max()) + 1 - self.generator.size)
+
     def log_probs(self, decoded: Decoded) -> Tensor:
         assert decoded.pointed is not None
         gate, weights, ids = decoded.pointed
         generated = (self.generator.log_probs(decoded) + F.logsigmoid(gate)[:, None]).exp()
-        generated = F.pad(generated, (0, max(0, int(ids.max()) + 1 - self.generator.size)))
+        generated = F.pad(generated, (0, self._beyond(ids)))
         mixed = generated.scatter_add(1, ids, weights * (-gate).sigmoid()[:, None])
         return (mixed + TINY if mixed.requires_grad else mixed).log()
 
@@ -37,7 +43,7 @@ class CopyHead(Head):
         assert decoded.pointed is not None
         gate, weights, ids = decoded.pointed
         scores, share = self.generator.log_probs(decoded), F.logsigmoid(gate)[:, None].float()
-        if (beyond := int(ids.max()) + 1 - self.generator.size) > 0:
+        if beyond := self._beyond(ids):
             scores = F.pad(scores, (0, beyond), value=-torch.inf)
         scores.scatter_(1, ids, (scores.gather(1, ids) + share).exp())
         scores.scatter_add_(1, ids, (weights * (-gate).sigmoid()[:, None]).float())
