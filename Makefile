@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test format
+.PHONY: demo test gpu format
 
 demo: .venv/.demo
 	$(BIN)/seqloom demo
@@ -13,6 +13,11 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+gpu: .venv/.dev
+	$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch finds no GPU.")'
+	$(BIN)/pytest -k cuda tests/test_graphs.py tests/test_grid.py
+	$(BIN)/python benchmarks/gpu.py
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only .

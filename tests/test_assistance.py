@@ -4,7 +4,7 @@ import json
 import math
 import random
 import unicodedata
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -53,7 +53,7 @@ def test_a_wide_search_finds_the_best_output_with_the_phrases(monkeypatch):
     phrases = [Phrase((2,), (2,), True), Phrase((1,), (1,), False)]
     (found,) = search(Table(), Placing(np.array([5]), 0, 500, 0, [phrases], np.arange(4) == 3))
     every = (ids for n in range(5) for ids in product((1, 2, 3), repeat=n))
-    allowed = [ids for ids in every if 1 in ids and 2 in ids and (2, 3) not in zip(ids, ids[1:], strict=False)]
+    allowed = [ids for ids in every if 1 in ids and 2 in ids and (2, 3) not in pairwise(ids)]
     scores = {ids: sum(Table([ids[:n]]).log_probs()[0, t] for n, t in enumerate((*ids, 0))) for ids in allowed}
     assert tuple(found[0].tokens) == max(scores, key=scores.get)
     assert found[0].score == pytest.approx(max(scores.values()), abs=1e-4)

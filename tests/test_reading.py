@@ -65,9 +65,9 @@ def test_the_same_pairs_as_the_clean_file(read, suffix, content):
     assert pairs(read(content, suffix=suffix)) == CLEAN
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["cp1252", "gb18030"])
 def test_another_encoding_is_refused_until_it_is_named(read, encoding):
-    with pytest.raises(SeqloomError, match=rf"file0.tsv, line {2 if encoding == 'cp1252' else 1}: .*--encoding"):
+    with pytest.raises(SeqloomError, match=r"file0.tsv, line 2: .*--encoding"):
         read(TSV.encode(encoding))
     assert pairs(read(TSV.encode(encoding), encoding=encoding)) == CLEAN
 

@@ -132,11 +132,11 @@ def test_a_full_disk_leaves_the_last_checkpoint_to_resume_from(train, monkeypatc
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def saving(trainer, weights):
+    def saving(trainer, *best):
         with monkeypatch.context() as patch:
             if trainer.state.step == 50:
                 patch.setattr(os, "fsync", full)
-            save(trainer, weights)
+            save(trainer, *best)
 
     whole = train("whole", steps=60)
     with monkeypatch.context() as patch:

@@ -1,4 +1,4 @@
-"""Several corpora, TensorBoard, notebooks and the Hub."""
+"""Several corpora, fine-tuning, TensorBoard, notebooks and the Hub."""
 
 import hashlib
 import json
@@ -47,7 +47,7 @@ def test_large_and_small_corpora_mix_alike(table, pairs, tmp_path, monkeypatch):
     small = seqloom.train(table, tmp_path / "small", **options)
     monkeypatch.setattr(bulk, "LARGE", 1)
     assert same_weights(seqloom.train(table, tmp_path / "large", **options).network.weights(), small.network.weights())
-    with pytest.raises(SeqloomError, match="weight 4 and is now .* weight 5"):
+    with pytest.raises(SeqloomError, match=r"weight 4 and is now .* weight 5"):
         seqloom.train(table, tmp_path / "large", resume=True, **options | {"weights": [5]})
 
 
@@ -121,3 +121,13 @@ def test_a_hub_name_is_fetched_and_a_slip_in_a_path_is_not(model, tmp_path):
         finally:
             hub.shutdown()
     assert not any("modle" in path or "checkpoint" in path for path in asked)
+
+
+def test_fine_tuning_is_gentle_on_familiar_data_and_bold_on_strange(model, pairs, tmp_path):
+    strange = [(word, " ".join(word.upper())) for word, _ in pairs[:100]]
+    same, other = (
+        seqloom.train(rows, tmp_path / name, init=model.path, steps=30, quiet=True)
+        for name, rows in (("same", pairs[:100]), ("other", strange))
+    )
+    assert 10 * same.settings["learning_rate"] < other.settings["learning_rate"]
+    assert same.evaluate(pairs[100:200])["exact_match"] > 95

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from seqloom.errors import SeqloomError
 
 if TYPE_CHECKING:
+    from seqloom.api.checking import check
     from seqloom.api.comparison import compare
     from seqloom.api.model import Model, load
     from seqloom.api.outputs import evaluate_outputs
@@ -25,6 +26,7 @@ __all__ = [
     "Prediction",
     "Score",
     "SeqloomError",
+    "check",
     "compare",
     "evaluate_outputs",
     "generate",
@@ -41,6 +43,7 @@ _HOMES = {
     "generate": "data.algorithms",
     "evaluate_outputs": "api.outputs",
     "train": "api.train",
+    "check": "api.checking",
     "compare": "api.comparison",
     "register": "recipes",
     "serve": "serving.running",

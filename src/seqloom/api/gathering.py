@@ -7,6 +7,7 @@ from dataclasses import replace
 from seqloom.api.preparation import Material
 from seqloom.data.bulk import Bulk
 from seqloom.data.corpus import Corpus, Data, Example, Reading, check_shape, list_lines, read_corpus
+from seqloom.data.doubts import about_corpus, unseen_symbols
 from seqloom.data.shares import Share, one_target_each
 from seqloom.data.split import overlap, split_dev
 from seqloom.errors import SeqloomError
@@ -56,13 +57,17 @@ def gather(
     alike = replace(reading, sources=(), target=None, like=main.corpus.columns)
     shares = [main, *map(_share, also, [alike] * len(also), weights or [1] * len(also))]
     given: Corpus | None = None if dev is None else read_corpus(dev, alike)
-    notes = []
+    notes, doubts = [], []
     for corpus in [share.corpus for share in shares] + ([given] if given else []):
         check_shape(corpus, len(main.train[0].source), main.corpus.kinds)
-        notes += corpus.notes + corpus.warnings
-    held = given.examples if given else _hold_out(shares, notes)
-    if given and (shared := overlap([example for share in shares for example in share.train], held)):
-        notes.append(
+        notes += corpus.notes
+        doubts += [*corpus.warnings, *about_corpus(corpus, not any(s.bulk and s.corpus is corpus for s in shares))]
+    held = given.examples if given else _hold_out(shares, doubts)
+    train, name = [example for share in shares for example in share.train], (given or main.corpus).name
+    if not any(share.bulk for share in shares):
+        doubts += unseen_symbols(train, held, main.corpus.kinds, name)
+    if given and (shared := overlap(train, held)):
+        doubts.append(
             f"{given.name}: {len(shared):,} dev sources overlap with the training data ({list_lines(shared)}), "
             "so dev scores may flatter the model."
         )
@@ -74,7 +79,10 @@ def gather(
     notes.append(f"Examples: {main.count} for training, {len(held):,} {origin}.")
     notes += [f"Also {share.count} of {share.corpus.name}, with weight {share.weight:g}." for share in shares[1:]]
     source = f"{' | '.join(first.source)!r:.80} -> " if first.source else ""
-    for note in [*notes, f"First example (line {first.line}): {source}{first.targets[0]!r:.80}"]:
+    notes.append(f"First example (line {first.line}): {source}{first.targets[0]!r:.80}")
+    for note in notes:
         display.note(note)
+    for doubt in doubts:
+        display.note(doubt, "yellow")
     seconds = time.monotonic() - began if any(share.bulk for share in shares) else 0
-    return Material(shares, held or main.train, (given or main.corpus).name, bool(held), seconds)
+    return Material(shares, held or main.train, name, bool(held), seconds, notes, doubts)

@@ -1,9 +1,14 @@
 """What a new run takes over from the model that it starts from."""
 
+import math
 from typing import Any
+
+import numpy as np
+import torch
 
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.vocabulary import FIRST_PIECE
+from seqloom.data.batches import Pairs, cut
 from seqloom.errors import SeqloomError
 from seqloom.models.layers import Embedding
 from seqloom.models.network import Network
@@ -11,6 +16,7 @@ from seqloom.recipes import find_recipe
 from seqloom.recipes.recipe import Recipe
 from seqloom.storage.folder import WEIGHTS, Saved
 
+SAMPLE, SAMPLE_ROWS = 200, 8000  # pairs, and their padded rows
 ACROSS_RECIPES = ("width", "source_tokenizer", "target_tokenizer", "subwords")  # what even another recipe must keep
 
 
@@ -46,3 +52,14 @@ def inherit_weights(network: Network, codec: Codec, init: Saved) -> None:
             weight[rows] = old[: len(rows)]
         elif old is not None and old.shape == weight.shape:
             weight.copy_(old)
+
+
+def strangeness(network: Network, pairs: Pairs, codec: Codec, init: Saved) -> tuple[float, float]:
+    """On a sample: the inherited network's loss beside that of guessing, and the share of tokens that are new to it."""
+    spread = np.random.default_rng(0).permutation(len(pairs.sources))[:SAMPLE]
+    sample = pairs.take(cut(spread, pairs.sizes, SAMPLE_ROWS)[0])
+    with torch.no_grad():
+        loss = -float(network.eval().log_likelihood(sample.batch(network.device)).sum()) / sample.targets.layout.size
+    new = [index for piece, index in codec.vocabulary.ids.items() if piece not in init.codec.vocabulary.ids]
+    share = np.isin(np.concatenate([sample.sources.ids, sample.targets.ids]), new).mean()
+    return loss / math.log(1 + len(codec.vocabulary.outputs)), float(share)

@@ -27,7 +27,7 @@ from seqloom.inference.lookups import Glossary, Lexicon
 from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Piece, Prediction, Predictions, Ranked, Score
 from seqloom.kernels.threads import Threads
-from seqloom.storage.folder import FILES, LOG, Saved
+from seqloom.storage.folder import FILES, LOG, Saved, read_text_file
 from seqloom.storage.hub import locate
 
 if TYPE_CHECKING:  # these import torch, or take long enough for a first prediction to notice
@@ -67,7 +67,7 @@ def load(
     if backbone is not None:
         if not isinstance(medium := members[0].codec.reads, Pretrained):
             raise SeqloomError(f"{paths[0]} has no pretrained backbone. Leave out --backbone.")
-        members[0].codec.reads = medium.model_copy(update={"backbone": os.fspath(backbone)})
+        members[0].codec.reads = medium.moved(os.fspath(backbone))
     return Model(members, device, precision, threads, match)
 
 
@@ -84,7 +84,7 @@ class Model:
         self.threads, self._shape, self._exported = opened.threads, opened.shape, bool(saved.manifest.exported)
         self.abilities = opened.abilities | ({"rewrites"} if self.codec.kinds == ("text", "text") else set())
         self.calibration = Calibration(*opened.calibration) if opened.calibration else None
-        self._predictor = Predictor(opened.engine, self.codec, Limits(**saved.manifest.limits), self.calibration)
+        self._predictor = Predictor(opened.engine, self.codec, Limits(**dict(saved.manifest.limits)), self.calibration)
 
     def __repr__(self) -> str:
         return f"<seqloom.Model {str(self.path)!r}: {self.recipe}, {self.size:,} parameters, {self.precision}>"
@@ -115,7 +115,7 @@ class Model:
     @property
     def log(self) -> list[dict[str, Any]]:
         """One record for each validation of the training run."""
-        return [json.loads(line) for line in (self.path / LOG).read_bytes().splitlines()]
+        return [json.loads(line) for line in read_text_file(self.path, LOG).splitlines()]
 
     def decoding(self, **options: Any) -> Decoding:
         """The options of `predict`, checked against each other and against what this model can do."""

@@ -1,6 +1,7 @@
 """From saved models to the network that they hold."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -27,8 +28,16 @@ def _load(saved: Saved, weights: dict[str, torch.Tensor], match: Any) -> Network
         if match != settings["match"]:
             raise SeqloomError(f"{saved.path} was trained with the match {settings['match']}, not {match}. Give that.")
         settings = settings | {"match": match}
-    network = recipe.build(recipe.parse(settings), saved.codec)
-    if {name: w.shape for name, w in weights.items()} != {name: w.shape for name, w in network.weights().items()}:
+    parsed, size = recipe.parse(settings), sum(map(torch.numel, weights.values()))
+    try:
+        with (
+            torch.device("meta") if sum(recipe.weights(parsed)) > 100 * size else nullcontext()
+        ):  # too large to be true
+            network = recipe.build(parsed, saved.codec)
+        fits = {n: w.shape for n, w in weights.items()} == {n: w.shape for n, w in network.weights().items()}
+    except (TypeError, AttributeError, AssertionError):  # settings are missing, or are for other kinds of data
+        fits = False
+    if not fits:
         raise damaged(saved.path / WEIGHTS, "does not fit the model's settings")
     network.load_weights(weights)
     return network.eval()

@@ -17,6 +17,7 @@ from seqloom.codecs.media.choice import choose_medium
 from seqloom.codecs.media.items import Item, Unreadable, as_item, digest
 from seqloom.codecs.media.medium import Medium
 from seqloom.codecs.structure import Structure
+from seqloom.codecs.tokenizers import Tokenizer
 from seqloom.codecs.vocabulary import Vocabulary
 from seqloom.data import extraction
 from seqloom.data.batches import Pairs, Sequences
@@ -68,6 +69,8 @@ class Material:
     dev_name: str
     held_out: bool  # whether the dev set is one, and not the training data
     seconds: float = 0  # spent on reading large corpora
+    notes: Sequence[str] = ()  # how it was read
+    doubts: Sequence[str] = ()  # and what looks wrong
 
     @property
     def corpus(self) -> Corpus:
@@ -97,19 +100,22 @@ class Material:
     def fit_codec(self, settings: Methods, base: Codec | None) -> Codec:
         """A new codec, or `base` with whatever pieces this data adds."""
         structure = base.structure if base else settings.structure
-        columns, writes_text = self._columns(self.train, structure), self.corpus.kinds[1] == "text"
+        columns = self.columns(self.train, structure)
         if base:
             check_shape(self.corpus, base.source_count, base.kinds)
             tokenizers, vocabulary, media = base.tokenizers, base.vocabulary, (base.reads, base.writes)
         else:
-            kinds = [settings.source_tokenizer] * (len(columns) - writes_text)
-            kinds += [settings.target_tokenizer] * writes_text
-            tokenizers, vocabulary = choose_tokenizers(columns, kinds, settings.subwords, settings.copying), None
+            tokenizers, vocabulary = self.tokenizers(settings, columns), None
             media = self._medium(settings, False), self._medium(settings, True)
         codec = Codec.fit(tokenizers, columns, vocabulary, *media, structure)
         return self._completed(codec) if self.bulk else codec
 
-    def _columns(self, examples: list[Example], structure: Structure) -> list[tuple[str, ...]]:
+    def tokenizers(self, settings: Methods, columns: list[tuple[str, ...]]) -> list[Tokenizer]:
+        writes_text = self.corpus.kinds[1] == "text"
+        kinds = [settings.source_tokenizer] * (len(columns) - writes_text) + [settings.target_tokenizer] * writes_text
+        return choose_tokenizers(columns, kinds, settings.subwords, settings.copying)
+
+    def columns(self, examples: list[Example], structure: Structure) -> list[tuple[str, ...]]:
         source, target = self.corpus.kinds
         columns = [*zip(*(e.source for e in examples), strict=True)] if source == "text" else []
         if columns and structure.parts:
@@ -129,7 +135,7 @@ class Material:
         def describe() -> Iterator[list[np.ndarray]]:
             vocabulary = codec.vocabulary
             for examples in self._pieces():
-                columns = self._columns(examples, codec.structure)
+                columns = self.columns(examples, codec.structure)
                 vocabulary = Codec.fit(codec.tokenizers, columns, vocabulary).vocabulary
             yield [np.frombuffer(json.dumps([vocabulary.outputs, vocabulary.inputs]).encode(), np.uint8)]
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from seqloom.api.describing import announce, in_use, summary
-from seqloom.api.inheritance import inherit_weights, inherited_settings, refuse_changes
+from seqloom.api.inheritance import inherit_weights, inherited_settings, refuse_changes, strangeness
 from seqloom.api.preparation import Encoded, Material
 from seqloom.codecs.codec import Codec
 from seqloom.data.batches import Shuffler
@@ -20,9 +20,9 @@ from seqloom.kernels.hardware import nominal_speed, training_precision
 from seqloom.kernels.workers import Workers, worker_count
 from seqloom.models.network import Network
 from seqloom.pictures.report import report
-from seqloom.recipes.defaults import Workload, choose_budget, choose_settings
+from seqloom.recipes.defaults import Workload, choose_budget, choose_settings, fine_tuning_rate
 from seqloom.recipes.recipe import Recipe
-from seqloom.storage.folder import CHECKPOINT, Manifest, Saved, describe
+from seqloom.storage.folder import CHECKPOINT, Lengths, Manifest, Saved, describe
 from seqloom.training.budget import Budget
 from seqloom.training.checkpoint import RunState, Saver
 from seqloom.training.display import Display
@@ -80,7 +80,12 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
     network = recipe.build(settings, codec, seed)
     if init:
         inherit_weights(network, codec, init)
-        earlier = Limits(**init.manifest.limits)
+        usual = settings.objective == "likelihood" and init.manifest.recipe == recipe.name and not codec.writes
+        if usual and "learning_rate" not in given:
+            plenty = min(work.tokens, work.seen(recipe, settings, budget)) / sum(map(torch.numel, network.parameters()))
+            rate = fine_tuning_rate(settings, *strangeness(network, pairs, codec, init), plenty)
+            settings = settings.model_copy(update={"learning_rate": rate})
+        earlier = Limits(**dict(init.manifest.limits))
         limits = Limits(limits.longest, max(limits.ratio, earlier.ratio), max(limits.slack, earlier.slack))
 
     run = {"seed": seed, "budget": asdict(budget), "init": init and init.identity, **material.fingerprint}
@@ -88,7 +93,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
     manifest = Manifest(
         recipe=recipe.name,
         settings=settings.model_dump(exclude_none=True),
-        limits=asdict(limits),
+        limits=Lengths(**asdict(limits)),
         columns=material.corpus.columns,
         run=run,
     )
@@ -144,7 +149,7 @@ def _trainer(
     state: RunState,
     saver: Saver,
 ) -> Trainer:
-    limits, seed = Limits(**manifest.limits), manifest.run["seed"]
+    limits, seed = Limits(**dict(manifest.limits)), manifest.run["seed"]
     validator = Validator(material.dev, codec, limits, settings.selection, material.held_out)
     objective = settings.make_objective(codec, limits, encoded.examples).to(request.device)
     request.started += encoded.seconds

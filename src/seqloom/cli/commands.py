@@ -48,7 +48,7 @@ def train(
     reading: options.Group,
     data: options.DataFiles,
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to write the model to.")],
-    recipe: Annotated[str | None, Option(metavar="NAME", help="The kind of model: see `seqloom recipes`.")] = None,
+    recipe: options.RecipeName = None,
     dev: options.Dev = None,
     also: Annotated[
         list[str] | None, Option(metavar="FILE[,FILE]", help="A further corpus: a table, or two files. Repeatable.")
@@ -94,6 +94,21 @@ def train(
         started=context.obj,
         **reading,
     )
+
+
+@app.command()
+@options.grouped
+def check(
+    reading: options.Group,
+    data: options.DataFiles,
+    dev: options.Dev = None,
+    recipe: options.RecipeName = None,
+    json: options.Json = False,
+) -> None:
+    """Show what training would read, and what looks wrong in it."""
+    checked = seqloom.check(data, dev=dev or None, recipe=recipe, **reading)
+    with line_writer() as write:
+        write([printing.as_json(vars(checked)) if json else str(checked)])
 
 
 @app.command()

@@ -15,7 +15,7 @@ DataFiles = Annotated[
     list[Path],
     Argument(
         metavar="DATA [DATA]",
-        help="A TSV, CSV or JSON Lines table, two line-aligned files, or a collection of pictures.",
+        help="A table (TSV, CSV, JSON, xlsx, Parquet, TMX), two line-aligned files, or a collection of pictures.",
     ),
 ]
 Sources = Annotated[
@@ -26,7 +26,7 @@ Target = Annotated[str | None, Option(metavar="COL", help="The target column, by
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns.", show_default=False)
 ]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if it is not UTF-8 or UTF-16.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda or cuda:N. By default a GPU if there is one.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. By default one for each core.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
@@ -48,6 +48,7 @@ Metrics = Annotated[
 ]
 Init = Annotated[Path | None, Option(metavar="MODEL", help="Start from this model's weights.")]
 Match = Annotated[str | None, Option(metavar="FILE.py:NAME", help="Your own match function, if the model has one.")]
+RecipeName = Annotated[str | None, Option(metavar="NAME", help="The kind of model: see `seqloom recipes`.")]
 Quiet = Annotated[bool, Option("--quiet", help="Print nothing but errors.")]
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from seqloom.api.model import Model
 from seqloom.cli import printing
 from seqloom.cli.streams import CHUNK_LINES, chunks, line_writer, one_line
 from seqloom.codecs.media.items import kind_of
-from seqloom.data.lines import open_file, stream_lines
+from seqloom.data.lines import stream_file, stream_lines
 from seqloom.errors import SeqloomError
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.predictor import MEDIA_AT_ONCE
@@ -33,10 +32,10 @@ def _inputs(
             yield None, None, map(str, list(group))
             continue
         for file in group:
-            piped = file == STANDARD_INPUT
-            name = "standard input" if piped else str(file)
-            with nullcontext(sys.stdin.buffer) if piped else open_file(file) as stream:
-                yield name, file.parent, stream_lines(stream, name, encoding)
+            if file == STANDARD_INPUT:
+                yield "standard input", file.parent, stream_lines(sys.stdin.buffer, "standard input", encoding)
+            else:
+                yield str(file), file.parent, stream_file(file, encoding)
 
 
 def write_predictions(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import mean
 from typing import TypeVar
 
@@ -38,6 +38,13 @@ def _kind(texts: Sequence[str]) -> str:
     length, words = mean(map(len, texts)), mean(text.count(" ") + 1 for text in texts)
     ideographic = len(set().union(*map(normalise, texts))) > 500  # each character is much like a subword already
     return "characters" if words < 3.5 and (length < 60 or ideographic) else "subwords"
+
+
+def symbol_finder(column: Sequence[str]) -> Callable[[Sequence[str]], set[str]]:
+    """A function for the set of smallest units in texts like these: separated symbols, or else characters."""
+    if mark := _separator(spread(column, SAMPLE)):
+        return lambda texts: set(normalise(mark.join(texts)).split(mark))
+    return lambda texts: set(normalise(" ".join(texts))) - {" "}
 
 
 def subword_count(characters: int) -> int:

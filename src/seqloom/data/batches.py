@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import torch
     from torch import Tensor
 
+MOST_PADDING = 6  # rows for each real one, in the parts that pad
+
 
 class Tokens(NamedTuple):
     """Sequences of ids, end to end."""
@@ -167,6 +169,14 @@ def cut(indices: np.ndarray, sizes: np.ndarray, budget: int, most: int | None = 
             runs.append(indices[start:end])
             start, largest = end, size
     return [*runs, indices[start:]] if len(indices) else []
+
+
+def evened(indices: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+    """`indices`, or if a freak length among them would make padding costly, runs of like lengths."""
+    own = sizes[indices]
+    if own.max() * len(own) <= MOST_PADDING * own.sum():
+        return [indices]
+    return cut(indices[own.argsort(kind="stable")], sizes, 2 * int(own.sum()))
 
 
 class Shuffler:

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from seqloom.data.corpus import Corpus, Data, Example, Reading, checked, from_aligned, from_table
-from seqloom.data.lines import stream_aligned
+from seqloom.data.formats import READERS
+from seqloom.data.lines import read_bytes, stream_aligned, suffix_of
 from seqloom.data.shapes import read_shaped
 from seqloom.data.tables import parse_table
 
 LARGE = 50_000_000  # bytes
 PIECE = 20_000  # lines
 SAMPLE = 100_000  # at least this many examples, and at most twice as many, decide the tokenizers and the dev set
-WHOLE = (".csv", ".json", ".conllu")  # formats whose lines do not stand alone
+WHOLE = (".csv", ".json", ".conllu", *READERS)  # formats whose lines do not stand alone
 
 
 def _runs(lines: Iterator[Any]) -> Iterator[tuple[int, list[Any]]]:
@@ -43,9 +44,11 @@ class Bulk:
         if not (isinstance(items, list | tuple) and len(items) <= 2 and reading.shape == "pairs"):
             return None
         paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
-        if len(paths) < len(items) or not all(map(os.path.isfile, paths)) or sum(map(os.path.getsize, paths)) < LARGE:
+        if len(paths) < len(items) or not all(map(os.path.isfile, paths)):
             return None
-        if any(path.suffix.lower() in WHOLE or "-ubyte" in path.name for path in paths):
+        if any(suffix_of(path) in WHOLE or "-ubyte" in path.name for path in paths):
+            return None
+        if sum(len(read_bytes(path, LARGE)) for path in paths) < LARGE:
             return None
         if read_shaped(paths, reading.encoding, reading.shape):
             return None
@@ -66,7 +69,7 @@ class Bulk:
             if first == 1:
                 reading = replace(reading, header=False, plain=True)
                 if columns := corpus.columns:  # a JSON object's keys may come in any order
-                    named = columns.names and self.paths[0].suffix.lower() in (".jsonl", ".ndjson")
+                    named = columns.names and suffix_of(self.paths[0]) in (".jsonl", ".ndjson")
                     labels = columns.names if named and columns.names else range(1, columns.width + 1)
                     reading = replace(
                         reading, sources=[labels[i] for i in columns.sources], target=labels[columns.target]

@@ -1,26 +1,26 @@
 """Collections of pictures in the forms in which they are published, each read into a table."""
 
-import gzip
-import json
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from seqloom.codecs.media.items import LARGEST_FILE, Item, archives, kind_of
-from seqloom.data.lines import open_file
+from seqloom.data.formats import json_document, listed_records
+from seqloom.data.lines import read_bytes, suffix_of
 from seqloom.data.tables import Row, Table, table_from_records
 from seqloom.errors import SeqloomError
 
 
-def read_collection(paths: list[Path], encoding: str | None) -> Table | None:
+def read_collection(paths: list[Path], encoding: str | None, alone: bool = False) -> Table | None:
     """None if the files are none of these forms."""
     if all("-ubyte" in path.name for path in paths) and len(paths) <= 2:
         return _idx(paths)
     if len(paths) == 1 and paths[0].is_dir():
         return _folder(paths[0])
-    if len(paths) == 1 and paths[0].suffix.lower() == ".json":
-        return _captions(paths[0], encoding)
+    if len(paths) == 1 and suffix_of(paths[0]) == ".json":
+        whole = json_document(paths[0], encoding)
+        return _captions(paths[0], whole) or listed_records(paths[0], whole, alone)
     return None
 
 
@@ -36,17 +36,14 @@ def _folder(folder: Path) -> Table | None:
 
 
 def _idx_array(path: Path) -> np.ndarray:
+    content = read_bytes(path, LARGEST_FILE)
     try:
-        with open_file(path) as file:
-            content = (gzip.open(file) if path.suffix == ".gz" else file).read(LARGEST_FILE)  # noqa: SIM115
         if content[:3] != b"\0\0\x08":
             raise ValueError
         return np.frombuffer(content, np.uint8, offset=4 + 4 * content[3]).reshape(
             np.frombuffer(content, ">i4", content[3], 4)
         )
-    except (OSError, EOFError, ValueError, IndexError) as error:
-        if isinstance(error, SeqloomError):
-            raise
+    except (ValueError, IndexError):
         raise SeqloomError(f"{path} is cut off, over 1 GiB, or not an IDX file of bytes. Copy it again.") from None
 
 
@@ -65,13 +62,8 @@ def _idx(paths: list[Path]) -> Table:
     return Table(str(paths[0]), rows, ["image", "label"][: len(paths)])
 
 
-def _captions(path: Path, encoding: str | None) -> Table | None:
+def _captions(path: Path, whole: Any) -> Table | None:
     """COCO's caption annotations, or AI Challenger's. A row is a picture, numbered in the file's order."""
-    try:
-        with open_file(path) as file:
-            whole = json.loads(file.read().decode(encoding or "utf-8-sig"))
-    except (ValueError, LookupError, RecursionError):
-        return None  # it may be JSON Lines, whose reader names the line
     captions: dict[str, list[Any]] = {}
     try:
         if isinstance(whole, dict) and {"images", "annotations"} <= whole.keys():

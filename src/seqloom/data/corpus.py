@@ -1,6 +1,7 @@
 """Examples, from whatever a user passed as data."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,13 +21,17 @@ from seqloom.data.columns import (
     reference_column,
     text_column,
 )
+from seqloom.data.formats import READERS
 from seqloom.data.header import take_header
-from seqloom.data.lines import read_lines, stream_aligned
+from seqloom.data.lines import read_lines, stream_aligned, suffix_of
 from seqloom.data.shapes import as_dialogues, read_shaped
 from seqloom.data.tables import Cell, Row, Table, clean, parse_table, table_from_records
 from seqloom.errors import SeqloomError
 
 Data = str | os.PathLike[str] | Iterable[Any]  # one table, a pair of line-aligned files, or rows in memory
+
+# The replacement character, and what UTF-8 turns into when it is read as Windows-1252 or as GBK.
+MANGLED = re.compile("\ufffd|锟斤拷|锘|â€|ï»¿|[ÂÃÐÑ][\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ•˜™š›œžŸ]")
 
 
 class Example(NamedTuple):
@@ -91,10 +96,12 @@ def read_corpus(data: Data, reading: Reading) -> Corpus:
         if reading.shape == "turns":
             items = [{"turns": item} if isinstance(item, list) else item for item in items]  # a tuple is a pair
         corpus = from_table(table_from_records("the data", enumerate(items, 1), alone), reading)
-    elif table := read_collection(paths := [Path(item) for item in items], reading.encoding) or read_shaped(
+    elif table := read_collection(paths := [Path(item) for item in items], reading.encoding, alone) or read_shaped(
         paths, reading.encoding, reading.shape
     ):
         corpus = from_table(table, reading)
+    elif len(items) == 1 and (reader := READERS.get(suffix_of(paths[0]))):
+        corpus = from_table(reader(paths[0], alone), reading)
     elif len(items) == 1:
         corpus = from_table(parse_table(paths[0], read_lines(paths[0], reading.encoding), alone), reading)
     elif len(items) == 2:
@@ -111,6 +118,13 @@ def checked(corpus: Corpus, skipped: Sequence[int]) -> Corpus:
         raise SeqloomError(
             f"{corpus.name}: no line has both a source and a target; the {side} is empty. "
             "Check the data, and --source and --target."
+        )
+    rows = [row for row in corpus.rows if MANGLED.search("\n".join(row.source + row.targets))]
+    if rows:
+        sample = next(text for text in rows[0].source + rows[0].targets if MANGLED.search(text))
+        corpus.warnings.append(
+            f"{corpus.name}, {list_lines([row.line for row in rows])}: {sample!r:.60} looks garbled, as if it had "
+            "been read in the wrong encoding. Check --encoding, and how the file was saved."
         )
     if skipped:
         corpus.warnings.append(f"{corpus.name}: skipped {list_lines(skipped)}, where source or target is empty.")
@@ -204,7 +218,7 @@ def from_table(table: Table, reading: Reading) -> Corpus:
         note += f"; unused: column {', '.join(unused)}"
     if table.delimited:
         note += f"; line {header.line} is the header" if header else "; no header"
-    corpus = Corpus(table.name, rows, columns, [note + "."], shape=table.shape)
+    corpus = Corpus(table.name, rows, columns, [note + "."], [*table.warnings], shape=table.shape)
     corpus.kinds = "text" if columns.sources else "nothing", "text"
     boxes = [] if regions is None else [str(row.cells[regions] or "") for row in table.rows]
     return corpus if reading.plain else _with_media(corpus, table.folder, table.folder, boxes)

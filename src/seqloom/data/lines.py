@@ -1,11 +1,16 @@
 """Bytes to lines of text."""
 
+import gzip
 import io
+import json
 import re
+import zlib
 from collections.abc import Iterator
-from itertools import zip_longest
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from seqloom.errors import SeqloomError
 
@@ -13,20 +18,40 @@ LONGEST_LINE = 1_000_000  # characters
 GARBLED = re.compile("[\0\ud800-\udfff]")  # NUL, and the stand-ins for bytes that did not decode
 
 
+def suffix_of(path: Path) -> str:
+    """The ending that says what a file holds, compressed or not."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def open_file(path: Path) -> BinaryIO:
+    """A name that ends in .gz is unpacked as it is read."""
     try:
-        return path.open("rb")
+        return cast(BinaryIO, gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
     except OSError as error:
         raise SeqloomError(f"{path}: {error.strerror}. Check the path: it must name a readable file.") from None
 
 
+@contextmanager
+def unpacking(name: object) -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise SeqloomError(f"{name} is cut off, or is not a gzip file ({error}). Copy it again.") from None
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    with open_file(path) as file, unpacking(path):
+        return b"".join(islice(iter(partial(file.read, min(most, 1 << 20)), b""), -(-most // (1 << 20))))[:most]
+
+
 def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> Iterator[str]:
-    """Each line without its ending, as soon as it has arrived.
+    """Each line without its ending, as soon as it has arrived. Its first bytes tell UTF-8, -16 and -32 apart.
 
     Only a line feed ends a line, so that line numbers agree with other tools and a stray carriage return or
     U+2028 stays text. In a file without any line feed, carriage returns do.
     """
-    encoding = encoding or "utf-8"
+    stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+    encoding = encoding or json.detect_encoding(stream.peek(4)[:4]).removesuffix("-sig")  # type: ignore[attr-defined]
     try:
         text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="\n")
     except LookupError:
@@ -46,12 +71,12 @@ def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> It
     except UnicodeError:
         raise SeqloomError(
             f"{name}, line {number}: this is not {encoding} text (it has NUL or invalid bytes). Save it as UTF-8 text, "
-            "or name its encoding, such as --encoding utf-16, cp1252 or gb18030."
+            "or name its encoding, such as --encoding cp1252 (Windows in the West) or gb18030 (Chinese)."
         ) from None
 
 
 def stream_file(path: Path, encoding: str | None = None) -> Iterator[str]:
-    with open_file(path) as stream:
+    with open_file(path) as stream, unpacking(path):
         yield from stream_lines(stream, str(path), encoding)
 
 

@@ -3,29 +3,31 @@
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from seqloom.data.lines import open_file, read_lines
+from seqloom.data.formats import READERS
+from seqloom.data.lines import read_lines, stream_file, suffix_of
 from seqloom.data.tables import TURN_NAMES, Row, Table, clean
 from seqloom.errors import SeqloomError
 
-TABLE_SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", *READERS)
 LONGEST_PASSAGE = 1000  # characters
-STORY = re.compile(rb"(\xef\xbb\xbf)?\s*1 [^\t\n]+\n(\d+ [^\t\n]+\n)*\d+ [^\t\n]+\?\s*\t")
+STORY = re.compile(r"\s*1 [^\t\n]+\n(\d+ [^\t\n]+\n)*\d+ [^\t\n]+\?\s*\t")
 
 
 def read_shaped(paths: list[Path], encoding: str | None, shape: str) -> Table | None:
     """None if the files are none of these forms. `shape` is what the recipe learns from."""
-    if all(path.suffix.lower() == ".conllu" for path in paths):
+    if all(suffix_of(path) == ".conllu" for path in paths):
         rows = [row for path in paths for row in _sentences(path, encoding)]
         return _table(paths, rows, ["text", "upos", "xpos"], "tags")
-    if shape == "text" and all(path.suffix.lower() not in TABLE_SUFFIXES for path in paths):
+    if shape == "text" and all(suffix_of(path) not in TABLE_SUFFIXES for path in paths):
         lines = (each for path in paths for each in enumerate(read_lines(path, encoding), 1))
         return _table(
             paths, [Row(n, [passage]) for n, line in lines for passage in _passages(clean(line))], ["text"], shape
         )
-    if all(map(_is_story, paths)):
+    if all(_is_story(path, encoding) for path in paths):
         asked, groups = zip(*(pair for path in paths for pair in _questions(path, encoding)), strict=True)
         return _table(paths, list(asked), ["context", "question", "answer"], "questions", list(groups))
     return None
@@ -52,7 +54,7 @@ def _sentences(path: Path, encoding: str | None) -> Iterator[Row]:
     first = 0
     for number, line in enumerate([*read_lines(path, encoding), ""], 1):
         cells = line.split("\t")
-        if line.startswith("#") or re.fullmatch(r"\d+[-.]\d+", cells[0]):
+        if line.lstrip().startswith("#") or re.fullmatch(r"\d+[-.]\d+", cells[0]):
             continue
         if words and (not line.strip() or cells[0] == "1"):
             yield Row(first, [" ".join(column) for column in zip(*words, strict=True)])
@@ -67,11 +69,11 @@ def _sentences(path: Path, encoding: str | None) -> Iterator[Row]:
             words.append([cells[column].replace(" ", "\xa0") for column in (1, 3, 4)])
 
 
-def _is_story(path: Path) -> bool:
-    if path.suffix.lower() != ".txt" or not path.is_file():
+def _is_story(path: Path, encoding: str | None) -> bool:
+    if suffix_of(path) != ".txt" or not path.is_file():
         return False
-    with open_file(path) as file:
-        return bool(STORY.match(file.read(50_000).replace(b"\r\n", b"\n").replace(b"\r", b"\n")))
+    opening = "\n".join(line for line in islice(stream_file(path, encoding), 2000) if line.strip())
+    return bool(STORY.match(opening))
 
 
 def _questions(path: Path, encoding: str | None) -> Iterator[tuple[Row, str]]:

@@ -5,13 +5,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqloom.codecs.media.items import Item, column_kind
-from seqloom.data.lines import GARBLED
+from seqloom.data.lines import GARBLED, suffix_of
 from seqloom.errors import SeqloomError
 
 Cell = str | list[Any]  # only JSON and Python rows have lists
@@ -34,6 +34,7 @@ class Table:
     folder: Path | None = None  # that the paths in it are relative to
     shape: str = "pairs"  # as in `Corpus`
     groups: list[str] | None = None  # for each row, the story or dialogue that it is from
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def width(self) -> int:
@@ -63,7 +64,7 @@ def clean(text: str) -> str:
 
 def parse_table(path: Path, lines: list[str], alone: bool = False, first: int = 1) -> Table:
     """From a file's `lines`, numbered from `first`. A single column of text is refused, unless it is wanted `alone`."""
-    name, suffix = str(path), path.suffix.lower()
+    name, suffix = str(path), suffix_of(path)
     if not any(line.strip() for line in lines):
         raise SeqloomError(f"{name} is empty. It needs one example a line: a source, a tab, and its target.")
     if suffix in (".jsonl", ".ndjson", ".json"):
@@ -75,7 +76,7 @@ def parse_table(path: Path, lines: list[str], alone: bool = False, first: int = 
     else:
         rows = _unquoted([Row(number, [*map(clean, line.split("\t"))]) for number, line in enumerate(lines, first)])
         remedy = "A cell of a TSV file cannot contain a tab: remove it, or use CSV or JSON Lines."
-    return Table(name, _squared(name, rows, remedy, alone), delimited=True, folder=path.parent)
+    return Table(name, squared(name, rows, remedy, alone), delimited=True, folder=path.parent)
 
 
 def _unquoted(rows: list[Row]) -> list[Row]:
@@ -119,7 +120,7 @@ def _csv_rows(name: str, lines: list[str], delimiter: str) -> Iterator[Row]:
         ) from None
 
 
-def _squared(name: str, rows: list[Row], remedy: str, alone: bool) -> list[Row]:
+def squared(name: str, rows: list[Row], remedy: str, alone: bool) -> list[Row]:
     """The rows at the table's usual width. Missing cells are empty; surplus text is refused."""
     widths = Counter(len(row.cells) for row in rows if any(row.cells))
     single = widths.pop(1, 0)
@@ -169,7 +170,7 @@ def _cell(value: Any) -> Cell:
         return text
     if isinstance(value, list | tuple):
         return [clean(item) if isinstance(item, str) else item for item in value]
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping | bytes):
         return [value]
     missing = value is None or value != value  # NaN is how pandas marks an empty cell
     return "" if missing else str(value).lower() if isinstance(value, bool) else clean(str(value))
@@ -206,7 +207,7 @@ def table_from_records(name: str, records: Iterable[tuple[int, Any]], alone: boo
     if not any(row.cells for row in rows):
         raise SeqloomError(f"{name} is empty. It needs at least one source with its target.")
     if positional:
-        return Table(name, _squared(name, rows, "Give every row the same number.", alone))
+        return Table(name, squared(name, rows, "Give every row the same number.", alone))
     if len(names) < 2 and not (alone or next(iter(names)).lower() in TURN_NAMES) and _kinds(rows, 1) == ["text"]:
         raise SeqloomError(f"{name} has only the column {next(iter(names))!r}. It needs a source and a target. {ALONE}")
     return Table(name, [Row(line, cells + [""] * (len(names) - len(cells))) for line, cells in rows], list(names))

@@ -1,13 +1,14 @@
 """An ONNX export, as a `Predictor` runs it. It needs no torch, and knows nothing of the model's parts."""
 
 from collections.abc import Sequence
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from seqloom.codecs.vocabulary import END, START
 from seqloom.data.batches import Pairs, Sequences
-from seqloom.errors import require
+from seqloom.errors import SeqloomError, require
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.jobs import Jobs, follow_rules
 from seqloom.inference.predictor import Engine
@@ -37,7 +38,12 @@ class OnnxEngine(Engine):
         runtime = require("onnxruntime", "Running an ONNX export", extra="onnx")
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.enable_mem_pattern = threads // min(threads, MOST_WORKERS), False
-        self.start, self.step = (runtime.InferenceSession(g, options, ["CPUExecutionProvider"]) for g in graphs)
+        with TemporaryDirectory() as empty:  # a graph may name files to take weights from, and must find none
+            options.add_session_config_entry("session.model_external_initializers_file_folder_path", empty)
+            try:
+                self.start, self.step = (runtime.InferenceSession(g, options, ["CPUExecutionProvider"]) for g in graphs)
+            except Exception as error:  # its errors have no common class
+                raise SeqloomError(f"ONNX Runtime cannot open this export: {error!s:.300}. Export it again.") from None
         self.names = [each.name for each in self.start.get_outputs()]
         self.changed = [each.name.removeprefix(NEXT) for each in self.step.get_outputs()[1:]]
         self.size, self.copies = size, copies

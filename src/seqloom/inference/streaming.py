@@ -1,5 +1,6 @@
 """Reading a source one word or frame at a time, at a cost that does not grow."""
 
+import logging
 from collections import deque
 from typing import Any
 
@@ -36,7 +37,10 @@ class CausalReader:
         else:
             if not isinstance(given, str) or self.codec.structure.cut(given) != [given] or not 0 < len(given) <= 1000:
                 raise SeqloomError(f"A stream takes one word at a time, of up to 1,000 characters, not {given!r:.40}.")
-            word = Sequences.of(each.ids for each in self.codec.encode_sources([(given,)])).tokens(self.network.device)
+            (encoded,) = self.codec.encode_sources([(given,)])
+            if encoded.unknown:
+                logging.getLogger("seqloom").warning("%r: never seen in training: %r.", given, [*encoded.unknown])
+            word = Sequences.of([encoded.ids]).tokens(self.network.device)
             x, encoder = encoder.codes(self.network.embedding.known(word))[0], encoder.outer
         memory, self.states = encoder.advance(x, Layout.singles(1), self.states)
         self.count += 1

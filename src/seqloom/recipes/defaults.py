@@ -83,6 +83,14 @@ def choose_budget(work: Workload) -> Budget:
     return Budget(minutes=_clamp(round(4 * 1e9 * work.tokens**0.5 / work.speed) / 4, 0.25, 10))
 
 
+def fine_tuning_rate(settings: Methods, surprise: float, new_share: float, tokens_per_weight: float) -> float:
+    """The usual rate would undo what a model knows. It is approached only if the data is strange to the model, has
+    new symbols, or is plentiful enough to teach it all again. A `surprise` of 1 is the loss of guessing.
+    """
+    share = max(surprise**3, 0.3 * min(1, 100 * new_share), tokens_per_weight / WEIGHTS_PER_TOKEN)
+    return float(f"{settings.learning_rate * _clamp(share, 0.01, 1):.2g}")
+
+
 def choose_settings(
     recipe: Recipe, given: dict[str, Any], work: Workload, budget: Budget, fine_tuning: bool = False
 ) -> Methods:

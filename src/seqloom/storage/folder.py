@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from seqloom.codecs.codec import Codec
 from seqloom.data.columns import Columns
@@ -18,6 +18,8 @@ MANIFEST, VOCABULARY, SUBWORDS = "model.json", "vocabulary.json", "tokenizer.mod
 WEIGHTS, CHECKPOINT, LOG = "weights.safetensors", "checkpoint.safetensors", "log.jsonl"
 REPORT, GRAPHS = "report.html", ("start.onnx", "step.onnx")
 FILES = (MANIFEST, VOCABULARY, SUBWORDS, WEIGHTS, CHECKPOINT, LOG, REPORT, *GRAPHS)
+WHOLE = ".seqloom-whole"  # holds a new model's files while they replace the old one's
+LARGEST_TEXT = 256 << 20  # bytes of a manifest or a log
 
 
 class Exported(BaseModel):
@@ -28,13 +30,21 @@ class Exported(BaseModel):
     calibration: Any
 
 
+class Lengths(BaseModel):
+    """The fields of `Limits`."""
+
+    longest: int = Field(ge=1, le=1 << 20)
+    ratio: float = Field(ge=0, le=1 << 20)
+    slack: int = Field(ge=0, le=1 << 20)
+
+
 class Manifest(BaseModel):
     """model.json: all that stays the same while a model trains."""
 
     seqloom_format: int = FORMAT
     recipe: str
     settings: dict[str, Any]
-    limits: dict[str, Any]
+    limits: Lengths
     columns: Columns | None
     run: dict[str, Any]  # the seed, the first budget and a fingerprint of the data
     files: dict[Literal["vocabulary.json", "tokenizer.model", "start.onnx", "step.onnx"], str] = {}  # SHA-256
@@ -58,10 +68,25 @@ def describe(manifest: Manifest, codec: Codec, graphs: Sequence[bytes] = ()) -> 
     return {MANIFEST: _json(fields), **files}, _identity(fields)
 
 
+def place_of(folder: Path, name: str) -> Path:
+    """Where a model's file is. It may be a link only to a file of the folder, or of the Hub's cache that holds it."""
+    path = folder / WHOLE / name if (folder / WHOLE / name).exists() else folder / name
+    home = folder.resolve()
+    if not path.resolve().is_relative_to(home.parents[2] if home.match("*/models--*/snapshots/*") else home):
+        raise SeqloomError(f"{path} is a link to a file outside the model's folder. Copy the file itself there.")
+    return path
+
+
+def read_text_file(folder: Path, name: str) -> bytes:
+    if not (path := place_of(folder, name)).is_file() or path.stat().st_size > LARGEST_TEXT:
+        raise damaged(path, "is missing, or is not a seqloom file")
+    return path.read_bytes()
+
+
 def read_manifest(folder: Path) -> dict[str, Any] | None:
     """model.json as it stands, if there is one and it is seqloom's."""
     try:
-        fields = json.loads((folder / MANIFEST).read_bytes())
+        fields = json.loads(read_text_file(folder, MANIFEST))
     except (OSError, ValueError, RecursionError):
         return None
     return fields if isinstance(fields, dict) and "seqloom_format" in fields else None
@@ -79,7 +104,7 @@ class Saved:
 
     @classmethod
     def open(cls, path: Path) -> "Saved":
-        if not (path / MANIFEST).exists():
+        if not place_of(path, MANIFEST).exists():
             cause = f"has no {MANIFEST}" if path.is_dir() else "is not a folder" if path.exists() else "does not exist"
             raise SeqloomError(f"{path} {cause}. Name the folder that `seqloom train` wrote with --out.")
         if (fields := read_manifest(path)) is None:
@@ -95,9 +120,9 @@ class Saved:
             raise damaged(path / MANIFEST, f"has a bad {error.errors()[0]['loc'][0]!r}") from None
         files: dict[str, bytes] = {}
         for name, checksum in manifest.files.items():
-            if not (path / name).is_file():
+            if not place_of(path, name).is_file():
                 raise damaged(path / name, "is missing")
-            files[name] = (path / name).read_bytes()
+            files[name] = place_of(path, name).read_bytes()
             if hashlib.sha256(files[name]).hexdigest() != checksum:
                 raise damaged(path / name, f"is cut off, edited or from another model than {MANIFEST}")
         try:
@@ -112,4 +137,4 @@ class Saved:
             raise SeqloomError(f"{self.path} is an ONNX export, which only predicts. Name the original model.")
         from seqloom.storage.tensors import read  # and with it torch
 
-        return read(self.path / name, self.identity)
+        return read(place_of(self.path, name), self.identity)

@@ -1,6 +1,7 @@
 """Writing a model folder so that no file is ever half there, and no one else's file is touched."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +9,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from seqloom.errors import SeqloomError
-from seqloom.storage.folder import FILES, GRAPHS, MANIFEST, SUBWORDS, read_manifest
+from seqloom.storage.folder import FILES, GRAPHS, MANIFEST, SUBWORDS, WHOLE, read_manifest
 
 LOCK = ".seqloom-lock"
-PARTIAL = ".seqloom-partial-"  # before the name of a file that is being written
+PARTIAL = ".seqloom-partial"  # the folder of the files that are being written
+STALE = ".stale"  # after the name of a file that is to go
 
 
 def _own_files(folder: Path) -> set[str]:
@@ -19,7 +21,7 @@ def _own_files(folder: Path) -> set[str]:
     manifest = read_manifest(folder)
     if manifest is None:
         return set()
-    return {name for name in FILES if name not in (SUBWORDS, *GRAPHS) or name in manifest.get("files", ())}
+    return {name for name in FILES if name not in (SUBWORDS, *GRAPHS) or name in str(manifest.get("files"))}
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -30,7 +32,7 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise SeqloomError(f"{folder} is a file. Give --out the name of a new folder.")
     present = {path.name for path in folder.iterdir() if not path.name.startswith(".seqloom-")}
     own = _own_files(folder)
-    if clash := sorted(present.intersection(FILES) - own):
+    if not (folder / WHOLE).is_dir() and (clash := sorted(present.intersection(FILES) - own)):
         raise SeqloomError(
             f"{folder / clash[0]} is not part of a seqloom model and would be replaced. "
             "Move it, or choose another --out."
@@ -54,6 +56,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
+        _settle(folder)
     except Timeout:
         raise SeqloomError(f"Another run is training into {folder}. Wait for it, or choose another --out.") from None
     except OSError as error:
@@ -64,27 +67,45 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def write(folder: Path, files: dict[str, bytes]) -> None:
-    """Write all the files under other names, then rename them: a failure on the way leaves the old ones.
-
-    With a manifest among them they are a new model, and what the old model had beyond them is removed.
+def _settle(folder: Path) -> None:
+    """Move a new model's files into place, and remove what the old model had beyond them. A kill may have broken
+    this off, so it can be repeated.
     """
-    stale = _own_files(folder) - set(files) if MANIFEST in files else set()
+    whole = folder / WHOLE
+    if whole.is_dir() and not whole.is_symlink():
+        for name in FILES:
+            if (whole / f"{name}{STALE}").exists():
+                (folder / name).unlink(missing_ok=True)
+            elif (whole / name).exists():
+                (whole / name).replace(folder / name)
+        shutil.rmtree(whole)
+
+
+def write(folder: Path, files: dict[str, bytes]) -> None:
+    """Write all the files elsewhere, then rename them in their order: a failure on the way leaves the old ones.
+
+    With a manifest among them they are a new model, which one rename makes the folder's. Readers look there first.
+    """
+    draft = folder / PARTIAL
+    stale = {name + STALE: b"" for name in _own_files(folder) - set(files) if MANIFEST in files}
     try:
-        for name, content in files.items():
-            (folder / (PARTIAL + name)).unlink(missing_ok=True)
-            with (folder / (PARTIAL + name)).open("xb") as file:
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        for name, content in (files | stale).items():
+            with (draft / name).open("xb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        for name in files:
-            (folder / (PARTIAL + name)).replace(folder / name)
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
+        if MANIFEST in files:
+            draft.rename(folder / WHOLE)
+            _settle(folder)
+        else:
+            for name in files:
+                (draft / name).replace(folder / name)
     except OSError as error:
-        for name in files:
-            (folder / (PARTIAL + name)).unlink(missing_ok=True)
         raise SeqloomError(
             f"Cannot save to {folder}: {error.strerror}. What was saved before is intact. "
             "Make room or mend the permissions, then train again with --resume."
         ) from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -46,11 +46,12 @@ class Saver:
         flat = {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
         log = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in state.log)
         files = {
-            CHECKPOINT: tensors.to_bytes(flat, self.identity, asdict(state)),
             WEIGHTS: tensors.to_bytes(weights, self.identity, {"calibration": findings.get("calibration")}),
             LOG: log.encode(),
         }
         files |= {REPORT: self.report(state.log, findings.get("worst", [])).encode()} if self.report else {}
+        # Last, so that a checkpoint that says the run is over never stands beside older weights.
+        files[CHECKPOINT] = tensors.to_bytes(flat, self.identity, asdict(state))
         writer.write(self.folder, self._new_files | files)
         self._new_files = {}
 

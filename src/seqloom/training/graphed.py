@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from seqloom.data.batches import Batch, Pairs, Tokens
+from seqloom.data.batches import MOST_PADDING, Batch, Pairs, Tokens
 from seqloom.kernels import noise
 from seqloom.kernels.graphs import Graph
 from seqloom.kernels.hardware import uses_graphs
@@ -18,7 +18,6 @@ from seqloom.models.network import Network
 from seqloom.training.objectives.feeding import teacher_forcing
 from seqloom.training.objectives.likelihood import Likelihood, Objective
 
-MOST_PADDING = 6  # rows for each real one. A batch with a freak length stays packed
 MOST_GRAPHS = 48
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from seqloom.data.batches import Pairs, Shuffler
+from seqloom.data.batches import Pairs, Shuffler, evened
 from seqloom.errors import SeqloomError
 from seqloom.kernels.hardware import row_multiple
 from seqloom.kernels.workers import Workers
@@ -99,7 +99,7 @@ class Trainer:
         began, state, settings, device = time.monotonic(), self.state, self.settings, self.network.device
         multiple = row_multiple(device, settings.precision)
         own = self.shuffler.next(state.parts)[self.team.rank :: self.team.size]
-        taken = map(self.pairs.take, own)
+        taken = (self.pairs.take(run) for part in own for run in evened(part, self.shuffler.sizes))
         parts = [(self.graphs and fixed_batch(part, device)) or part.batch(device, multiple) for part in taken]
         progress, seed = self.clock.progress, (self.shuffler.seed, state.step)
         grads, loss, count = gradients(

@@ -21,26 +21,32 @@ CPU = torch.device("cpu")
 _loading = threading.Lock()
 
 
-def _folder(name: str) -> Path:
+def folder_of(name: str, fetch: bool = False) -> Path:
+    """Only with `fetch` is anything downloaded: a name in a stranger's model is no reason to."""
     if Path(name).is_dir():
         return Path(name)
     download = partial(require("huggingface_hub", PURPOSE, "transformers").snapshot_download, allow_patterns=FILES)
-    for local in (True, False):
+    for local in (True, False)[: 1 + fetch]:
         try:
             folder = Path(download(name, local_files_only=local))
             if any(folder.glob("*.safetensors")) or not local:
                 return folder
         except Exception as error:  # the hub's client has many kinds, from several libraries
             cause = str(error).strip().splitlines()[0]
+    if not fetch:
+        raise SeqloomError(
+            f"This model's backbone {name} is not on this machine. Name its folder with --backbone; or if it is on "
+            "the Hugging Face Hub and you trust it, give that name with --backbone once, to download it."
+        )
     raise SeqloomError(
         f"The backbone {name} is no folder, and the Hugging Face Hub did not give it ({cause}). Name a folder with "
         "its config.json and safetensors weights, or train without one: --set backbone=scratch."
     )
 
 
-def checksum(name: str) -> str:
+def checksum(name: str, fetch: bool = False) -> str:
     """Of all that decides the features."""
-    running, folder = hashlib.sha256(), _folder(name)
+    running, folder = hashlib.sha256(), folder_of(name, fetch)
     if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
         raise SeqloomError(f"The backbone {name} needs a config.json and safetensors weights. Name another.")
     for path in sorted(path for pattern in FILES for path in folder.glob(pattern)):
@@ -57,7 +63,7 @@ class Backbone:
     """A convolutional network or a vision Transformer from `transformers`. None of its own code is run."""
 
     def __init__(self, name: str) -> None:
-        transformers, folder = require("transformers", PURPOSE), _folder(name)
+        transformers, folder = require("transformers", PURPOSE), folder_of(name)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.precision = float_precision(CPU)
@@ -101,8 +107,8 @@ class Backbone:
 
 
 @cache
-def _load(name: str, expected: str) -> Backbone:
-    if checksum(name) != expected:
+def _load(name: str, expected: str, fetch: bool) -> Backbone:
+    if checksum(name, fetch) != expected:
         raise SeqloomError(
             f"The backbone {name} is not the one that this model was trained with: its files have changed. "
             "Give the earlier one with --backbone, or train again."
@@ -110,6 +116,6 @@ def _load(name: str, expected: str) -> Backbone:
     return Backbone(name)
 
 
-def load(name: str, expected: str) -> Backbone:
+def load(name: str, expected: str, fetch: bool = False) -> Backbone:
     with _loading:
-        return _load(name, expected)
+        return _load(name, expected, fetch)

@@ -53,14 +53,26 @@ class Pretrained(Medium):
         from seqloom.codecs.media import backbone
 
         name = str(Path(name).resolve()) if Path(name).is_dir() else name
-        checksum = backbone.checksum(name)
-        return cls(backbone=name, checksum=checksum, features=backbone.load(name, checksum).width, **fields)
+        checksum = backbone.checksum(name, fetch=True)
+        return cls(
+            backbone=name,
+            checksum=checksum,
+            features=backbone.load(name, checksum, name == DEFAULT_BACKBONE).width,
+            **fields,
+        )
+
+    def moved(self, name: str) -> Self:
+        """With the backbone that a user has named, which is downloaded if need be."""
+        from seqloom.codecs.media import backbone
+
+        backbone.folder_of(name, fetch=True)
+        return self.model_copy(update={"backbone": name})
 
     def look(self, picture: Any, grid: int) -> np.ndarray:
         """The picture is squeezed to the backbone's square, not cropped: nothing at its edge is lost."""
         from seqloom.codecs.media import backbone
 
-        network = backbone.load(self.backbone, self.checksum)
+        network = backbone.load(self.backbone, self.checksum, self.backbone == DEFAULT_BACKBONE)
         return network(resized(picture, network.size, network.size), grid)
 
 
