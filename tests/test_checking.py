@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import pairwise
 
 import pytest
 import toy_media
@@ -82,5 +83,5 @@ def test_real_files_slip_only_when_made_to(real_data):
     corpora = [read_corpus(data, Reading()).rows for data in (files, *(real_data / name for name in others))]
     assert [slip(rows) for rows in corpora] == [None] * 4
     rows = corpora[0]
-    moved = rows[:28_000] + [a._replace(targets=b.targets) for a, b in zip(rows[28_000:], rows[28_001:], strict=False)]
+    moved = rows[:28_000] + [a._replace(targets=b.targets) for a, b in pairwise(rows[28_000:])]
     assert slip(moved)[::2] == (pytest.approx(28_000, abs=20), -1)

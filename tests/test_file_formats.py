@@ -91,7 +91,7 @@ def test_what_a_spreadsheet_hides_is_named(tmp_path):
 
 def test_a_translation_memory_has_lines_and_no_entities(tmp_path):
     assert "line 4," in read(tmp_path, "a.tmx", tmx([CLEAN[0], ("a", "")])).warnings[0]
-    with pytest.raises(SeqloomError, match="line 1: .*entities"):
+    with pytest.raises(SeqloomError, match=r"line 1: .*entities"):
         read(tmp_path, "a.tmx", b'<!DOCTYPE tmx [<!ENTITY a "b">]><tmx>&a;</tmx>')
 
 
