@@ -38,6 +38,7 @@ def bars(values: dict[str, float], unit: str) -> bytes:
     with canvas(3.5, 0.3 * len(values) + 0.4, values) as figure:
         axes = figure.add_subplot(xlabel=unit)
         axes.bar_label(axes.barh([*values], [*values.values()], color=ACCENT), fmt="%.2f", padding=3)
+        axes.margins(x=0.22)
         axes.invert_yaxis()
         return render(figure, "png")
 

@@ -11,7 +11,9 @@ from toy import TINY, reversal, same_weights, sentences, write_rows
 import seqloom
 from seqloom import SeqloomError
 from seqloom.api import preparation
+from seqloom.api.gathering import gather
 from seqloom.data import bulk
+from seqloom.data.corpus import Reading
 from seqloom.recipes import RECIPES
 from seqloom.storage.folder import Saved
 
@@ -23,7 +25,11 @@ for options in json.loads(sys.argv[1]):
 
 
 def checkpoint(folder, group):
-    return {name: tensor for name, tensor in Saved.open(folder).checkpoint()[0].items() if name.startswith(group)}
+    return {
+        name: tensor
+        for name, tensor in Saved.open(folder).tensors("checkpoint.safetensors")[0].items()
+        if name.startswith(group)
+    }
 
 
 def test_two_processes_equal_one_large_batch_and_resume(table, tmp_path):
@@ -40,7 +46,9 @@ def test_two_processes_equal_one_large_batch_and_resume(table, tmp_path):
     assert done.returncode == 0, done.stderr.decode()
 
     seqloom.train(**options("alone", 1, dropout=0))
-    assert [Saved.open(tmp_path / name).checkpoint()[1]["parts"] for name in ("first", "alone")] == [2, 1]
+    assert [
+        Saved.open(tmp_path / name).tensors("checkpoint.safetensors")[1]["parts"] for name in ("first", "alone")
+    ] == [2, 1]
     # After one step, the optimiser's averages are a multiple of the gradient.
     torch.testing.assert_close(
         *(checkpoint(tmp_path / n, "optimizer") for n in ("first", "alone")), atol=1e-7, rtol=1e-3
@@ -56,7 +64,7 @@ def small_pieces(monkeypatch):
 
 
 def material(data, **reading):
-    found = preparation.gather(data, None, preparation.Reading(**reading), preparation.Display(quiet=True))
+    found = gather(data, None, Reading(**reading), preparation.Display(quiet=True))
     codec = found.fit_codec(RECIPES["transformer"].parse({}), None)
     encoded = found.encode(codec, 20, preparation.Display(quiet=True), None)
     texts = ([codec.decode(ids[:-1]) for ids in side.lists()] for side in encoded.pairs[:2])

@@ -32,7 +32,7 @@ def train(table, tmp_path):
 
 
 def last_weights(folder):
-    tensors, _ = Saved.open(folder).checkpoint()
+    tensors, _ = Saved.open(folder).tensors("checkpoint.safetensors")
     return {name.removeprefix("weights/"): tensor for name, tensor in tensors.items() if name.startswith("weights/")}
 
 
@@ -49,7 +49,7 @@ def test_20_steps_equal_7_and_13_even_on_other_threads(train):
     train = partial(train, settings={"batch_tokens": 1024})  # large enough to be shared between threads
     train("parts", steps=7, threads=2)
     parts, whole = train("parts", steps=20, resume=True, threads=1), train("whole", steps=20, threads=2)
-    assert Saved.open(whole.path).checkpoint()[1]["parts"] == 2
+    assert Saved.open(whole.path).tensors("checkpoint.safetensors")[1]["parts"] == 2
     assert same_weights(last_weights(parts.path), last_weights(whole.path))
 
 
@@ -91,7 +91,7 @@ def test_the_best_model_is_kept_not_the_last(train, monkeypatch):
 
     def judge(_, network, workers):
         seen.append({name: weight.clone() for name, weight in network.weights().items()})
-        return Verdict({"bleu": 0}, [next(merits)], [])
+        return Verdict({"bleu": 0}, [next(merits)], [], {})
 
     monkeypatch.setattr(Validator, "__call__", judge)
     trained = train(steps=75)

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from seqloom.api.runs import Request
 
 
+def _bare(name: str) -> str:
+    """Without the folders, which a shared report should not give away."""
+    return " and ".join(Path(part).name for part in name.split(" and "))
+
+
 def summary(material: Material, encoded: Encoded, counts: list[int], codec: Codec) -> dict[str, str]:
     def lengths(side: np.ndarray, unit: str) -> str:
         return f"{side.sum():,} {unit}; in an example {side.mean():.1f} on average and {side.max():,} at most"
@@ -23,7 +28,7 @@ def summary(material: Material, encoded: Encoded, counts: list[int], codec: Code
     shares, (sources, targets, _) = zip(counts, material.shares, strict=True), encoded.pairs
     facts = {
         "Training": "\n".join(
-            f"{n:,} examples of {Path(share.corpus.name).name}{f', weight {share.weight:g}' * (len(counts) > 1)}"
+            f"{n:,} examples of {_bare(share.corpus.name)}{f', weight {share.weight:g}' * (len(counts) > 1)}"
             for n, share in shares
         ),
         "Dev": f"{len(material.dev):,} examples" if material.held_out else "None: dev scores are training scores",
