@@ -64,7 +64,7 @@ def gather(
         doubts += [*corpus.warnings, *about_corpus(corpus, not any(s.bulk and s.corpus is corpus for s in shares))]
     held = given.examples if given else _hold_out(shares, doubts)
     train, name = [example for share in shares for example in share.train], (given or main.corpus).name
-    if not any(share.bulk for share in shares):
+    if given and not any(share.bulk for share in shares):
         doubts += unseen_symbols(train, held, main.corpus.kinds, name)
     if given and (shared := overlap(train, held)):
         doubts.append(

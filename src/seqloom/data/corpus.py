@@ -151,6 +151,7 @@ def from_aligned(paths: list[Path], lines: Iterable[tuple[str, ...]], reading: R
     pairs = ((clean(source), clean(target)) for source, target in lines)
     rows = [Example((source,), (target,) if target else (), line) for line, (source, target) in enumerate(pairs, first)]
     corpus = Corpus(f"{paths[0]} and {paths[1]}", rows[bool(reading.header) :])
+    corpus.notes.append(f"Sources are the lines of {paths[0]}, and targets those of {paths[1]}.")
     return corpus if reading.plain else _with_media(corpus, paths[0].parent, paths[1].parent)
 
 
