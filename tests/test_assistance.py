@@ -117,6 +117,11 @@ def test_a_faulty_glossary_is_refused_by_line(tmp_path, content, message):
         Glossary(tmp_path / "terms.tsv")
 
 
+def test_a_glossarys_header_says_which_column_is_which(tmp_path):
+    path = write_rows(tmp_path / "terms.tsv", [("Target", "Source", "Note"), ("dog", "Hund", "a pet")])
+    assert [term.target for term in Glossary(path).find("Hund")] == ["dog"]
+
+
 def test_what_passes_through():
     text = "See https://a.org/x?y=1, www.b.de. Mail a.b@c.org {name} {{x}} ${y} 1,024.5 at 10:30 not B52."
     wanted = "https://a.org/x?y=1 www.b.de a.b@c.org {name} {{x}} ${y} 1,024.5 10:30"

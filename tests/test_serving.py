@@ -15,6 +15,7 @@ from toy import COMMAND, run
 
 import seqloom
 from seqloom import SeqloomError
+from seqloom.codecs.media.items import Item
 from seqloom.inference.decoding import DEFAULTS
 from seqloom.serving.app import create_app
 from seqloom.serving.batching import Batcher, Overloaded
@@ -119,6 +120,8 @@ def test_media_come_only_as_uploads(tmp_path):
         good, bad = client.post("/predict", files=files, data={"beam": "2"}).json()["predictions"]
         assert good == model.predict([sound], beam=2)[0].as_json()
         assert "is not audio" in bad["error"]
+        named = json.dumps({model.columns.names[0] if model.columns.names else "audio": str(tmp_path / "a.wav")})
+        assert "is not audio" in model.predict([Item.of(named, content=b"junk")])[0].error
         (score,) = client.post("/score", files=files[:1], data={"outputs": "A B"}).json()["scores"]
         assert score["score"] < 0
         for route, given in (
@@ -138,6 +141,7 @@ def test_made_media_come_inside_the_answer(tmp_path):
         assert base64.b64decode(made["media"].partition(",")[2]) == model.predict(seed=1)[0].media.content
         for body in ({"prefix": str(picture)}, {"inputs": [str(picture)]}):
             assert client.post("/predict", json=body).status_code == 422
+        assert "opens no path" in client.post("/explain", json={"target": str(picture)}).json()["detail"]
 
 
 def test_waiting_requests_share_a_batch_and_a_bad_one_fails_alone():

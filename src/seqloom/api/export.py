@@ -24,7 +24,7 @@ def _ctranslate2(model: "Model", folder: Path) -> None:
 
 
 def _onnx(model: "Model", folder: Path) -> None:
-    if not takes_padding(model.network):
+    if not (model.codec.kinds == ("text", "text") and takes_padding(model.network)):
         raise SeqloomError(
             "The ONNX export is for one transformer, pointer, seq2seq, attention-rnn or gnmt from text to text, "
             f"and {model.path} is another kind."

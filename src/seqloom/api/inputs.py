@@ -21,7 +21,9 @@ def source_of(given: Input, codec: Codec, columns: Columns | None, folder: Path 
     """One cell for each source column, or the reason why the input has none. Paths are relative to `folder`."""
     count, names = codec.source_count, [columns.names[i] for i in columns.sources] if columns and columns.names else []
     whole_rows = codec.reads or codec.structure.parts == "sentences"
-    if whole_rows and isinstance(given, str) and given.startswith('{"'):  # a line of a file like the training one
+    if (
+        whole_rows and type(given) is str and given.startswith('{"')
+    ):  # a row like the training ones; never an upload's name
         try:
             given = json.loads(given)
         except (ValueError, RecursionError):

@@ -122,9 +122,10 @@ class Model:
         decoding = Decoding.of(options)
         decoding.check(self.abilities)
         if not isinstance(decoding.glossary, Glossary | None):
-            decoding = replace(decoding, glossary=Glossary(decoding.glossary))
+            decoding = replace(decoding, glossary=Glossary(decoding.glossary) if decoding.glossary != {} else None)
         if not isinstance(decoding.lexicon, Lexicon | None):
-            decoding = replace(decoding, lexicon=Lexicon(decoding.lexicon, self.codec.source_count, self.columns))
+            table, count = decoding.lexicon, self.codec.source_count
+            decoding = replace(decoding, lexicon=Lexicon(table, count, self.columns) if table != {} else None)
         free = self.codec.kinds[1] == "image" or self.codec.kinds == ("nothing", "text")  # the likeliest is a blank
         searching = decoding.beam or decoding.nbest or decoding.exhaustive or decoding.mbr or decoding.noise
         return replace(decoding, sample=True) if free and not searching else decoding

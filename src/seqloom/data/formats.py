@@ -25,7 +25,7 @@ def _refuse_size(path: Path, size: int, most: int = LARGEST_FILE, limit: str = "
 
 
 def _content(path: Path) -> bytes:
-    _refuse_size(path, len(content := read_bytes(path, LARGEST_FILE + 1)))
+    _refuse_size(path, len(content := read_bytes(path, LARGEST_FILE)))
     return content
 
 

@@ -7,8 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -39,9 +38,13 @@ def unpacking(name: object) -> Iterator[None]:
         raise SeqloomError(f"{name} is cut off, or is not a gzip file ({error}). Copy it again.") from None
 
 
-def read_bytes(path: Path, most: int) -> bytes:
+def read_bytes(path: Path, enough: int) -> bytes:
+    """The file's content, or its start once that is `enough`."""
+    content = io.BytesIO()
     with open_file(path) as file, unpacking(path):
-        return b"".join(islice(iter(partial(file.read, min(most, 1 << 20)), b""), -(-most // (1 << 20))))[:most]
+        while content.tell() <= enough and (block := file.read(1 << 20)):
+            content.write(block)
+    return content.getvalue()
 
 
 def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from seqloom.codecs.codec import Source
 from seqloom.codecs.tokenizers import LETTER
 from seqloom.data.columns import Columns
-from seqloom.data.corpus import Corpus, Reading, read_corpus
+from seqloom.data.corpus import Corpus, Reading, check_shape, read_corpus
 from seqloom.errors import SeqloomError
 
 WORDS = re.compile(rf"(?:{LETTER.pattern})+|\S")
@@ -25,16 +25,17 @@ def _key(text: str) -> tuple[str, ...]:
 
 def _read(table: Any, flag: str, count: int, like: Columns | None = None) -> Corpus:
     """From a path or a dict. Its first row is a header only if it plainly names the columns."""
+    in_order = Columns([*range(count)], count, count + 1, asked=True)
     if isinstance(table, Mapping):
         table = [(*(key if isinstance(key, tuple) else str(key).split("\t")), text) for key, text in table.items()]
+        like = None
     elif not isinstance(table, str | os.PathLike):
         raise SeqloomError(f"{flag} takes the path of a table, or in Python a dict; not {table!r:.40}.")
-    columns = (
-        {} if like and isinstance(table, str | os.PathLike) else {"sources": range(1, count + 1), "target": count + 1}
-    )
-    corpus = read_corpus(table, Reading(**columns, like=like, plain=True, unsure=False))  # type: ignore[arg-type]
+    corpus = read_corpus(table, Reading(like=like or in_order, plain=True, unsure=False))
+    check_shape(corpus, count, ("text", "text"))
+    first = corpus.examples[0].line  # above it there may be a title
     for row in corpus.rows:
-        if not row.complete and (any(row.source) or row.targets) and row.line > corpus.examples[0].line:
+        if not row.complete and (any(row.source) or row.targets) and row.line > first:
             raise SeqloomError(f"{corpus.name}, line {row.line}: one side is empty. Fill it in, or remove the line.")
     return corpus
 

@@ -38,7 +38,8 @@ def _kept(log: Sequence[Record]) -> Record:
 
 
 def curves(log: Sequence[Record]) -> str:
-    series = {f"dev {name}": [record["dev"][name] for record in log] for name in log[0]["dev"]}
+    names = [name for name in log[0]["dev"] if all(name in record["dev"] for record in log)]
+    series = {f"dev {name}": [record["dev"][name] for record in log] for name in names}
     series["training loss"], steps = [record["loss"] for record in log], [record["step"] for record in log]
     return "".join(_curve(name, steps, values, _kept(log)["step"]) for name, values in series.items())
 

@@ -116,6 +116,8 @@ def create_app(model: Model, *, token: str | None = None, **defaults: Any) -> Fa
         body, files = await read(request, Explaining)
         if len(inputs := inputs_of(body, files, codec, longest)) != 1:
             raise HTTPException(422, "explain takes one input.")
+        if codec.writes and body.target is not None:
+            raise HTTPException(422, "target is for models that write text. The server opens no path or URL.")
         found = await queued(None, lambda one, _: [model.explain(one[0], target=body.target).as_json()], inputs, 20)
         return _json(found[0])
 
