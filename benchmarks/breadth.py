@@ -54,13 +54,21 @@ def corpus(length: int, size: int, count: int) -> list[tuple[str, str]]:
     return [(" ".join(row), " ".join(row[::-1])) for row in rows]
 
 
+def timed(model: seqloom.Model, inputs: list, options: dict) -> tuple[list[seqloom.Prediction], float]:
+    """The best of up to five runs, which stop after two once they have taken a second."""
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < 5 and sum(times) < 1):
+        started = time.perf_counter()
+        predictions = model.predict(inputs, **options)
+        times.append(time.perf_counter() - started)
+    return predictions, min(times)
+
+
 def decoding_speed(model: seqloom.Model, sources: list[str], **options: object) -> str:
     if "stepwise" not in model.abilities and options["beam"] > 1:
         return ""
-    model.predict([sources[0][:9]], **options)
-    started = time.perf_counter()
-    written = sum(prediction.output.count(" ") + 2 for prediction in model.predict(sources, **options))
-    return f"{written / (time.perf_counter() - started):,.0f}"
+    predictions, seconds = timed(model, sources, options)
+    return f"{sum(prediction.output.count(' ') + 2 for prediction in predictions) / seconds:,.0f}"
 
 
 def barely_trained(pairs: list[tuple[str, str]], recipe: str) -> seqloom.Model:
@@ -70,10 +78,7 @@ def barely_trained(pairs: list[tuple[str, str]], recipe: str) -> seqloom.Model:
 
 def rate(model: seqloom.Model, inputs: list[object], **options: object) -> str:
     """Inputs a second."""
-    model.predict(inputs[:1], **options)
-    started = time.perf_counter()
-    model.predict(inputs, **options)
-    value = len(inputs) / (time.perf_counter() - started)
+    value = len(inputs) / timed(model, inputs, options)[1]
     return f"{value:,.{int(value < 20)}f}"
 
 

@@ -9,6 +9,7 @@ import argparse
 import json
 import statistics
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -25,8 +26,11 @@ def time_library(folder: Path, data: Path) -> None:
     from seqloom import load
 
     sentences = (data / "test.de").read_text(encoding="utf-8").splitlines()
-    for precision in ("int8", "float32"):
-        model = load(folder, precision=precision, threads=1, device="cpu")
+    models = {name: load(folder, precision=name, threads=1, device="cpu") for name in ("int8", "float32")}
+    with tempfile.TemporaryDirectory() as exported:
+        models["float32"].export(exported, format="onnx")
+        models["ONNX, float32"] = load(exported, threads=1)
+    for precision, model in models.items():
         for beam in (5, 1):
             predict = partial(model.predict, beam=beam)
             bleu = model.evaluate([data / "test.de", data / "test.en"], metrics=["bleu"], beam=beam)["bleu"]

@@ -161,6 +161,7 @@ def test_a_mangled_file_gives_text_or_a_message(tmp_path_factory, name, edits):
         examples = read(folder, name, content).examples
         assert examples
         assert all(isinstance(cell, str) and "\0" not in cell for e in examples for cell in e.source + e.targets)
+        assert seqloom.check(folder / name).examples
         Glossary(folder / name)
 
 

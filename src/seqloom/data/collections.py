@@ -50,7 +50,7 @@ def _idx_array(path: Path) -> np.ndarray:
 def _idx(paths: list[Path]) -> Table:
     """MNIST's format: a file of grey pictures, and perhaps one of their labels."""
     pictures, *labels = sorted(map(_idx_array, paths), key=lambda array: -array.ndim)
-    if pictures.ndim != 3 or any(each.shape != pictures.shape[:1] for each in labels):
+    if pictures.ndim != 3 or not pictures.size or any(each.shape != pictures.shape[:1] for each in labels):
         raise SeqloomError(f"{paths[0]}: give one IDX file of pictures, and at most one with a label for each.")
     head, name = f"P5 {pictures.shape[2]} {pictures.shape[1]} 255\n".encode(), paths[0].name
     rows = [

@@ -29,22 +29,33 @@ def greatest(values: Array, k: int, first: int) -> tuple[Array, Array]:
 
 
 @inner
-def _nucleus_bar(chances: Array, wanted: float) -> float:
-    """The least chance in the smallest set of the greatest `chances` whose sum reaches `wanted`."""
-    low, high = 0.0, 1.0
-    while high - low > 1e-7 * high and high > 1e-20:  # bisect: far fewer passes than sorting would take
-        middle, mass, least, next_below = max(np.sqrt(low * high), high / 32), 0.0, 1.0, 0.0
-        for chance in chances:
-            if chance >= middle:
-                mass, least = mass + chance, min(least, chance)
-            else:
-                next_below = max(next_below, chance)
-        if mass < wanted <= mass + next_below:
-            return next_below
-        if mass - least < wanted <= mass:
-            return least
-        low, high = (least, high) if mass >= wanted else (low, next_below)
-    return min(low, high)
+def _keep_between(values: Array, low: float, high: float, out: Array) -> Array:
+    count = 0
+    for value in values:
+        out[count] = value
+        count += (value > low) & (value < high)
+    return out[:count]
+
+
+@inner
+def _nucleus_bar(chances: Array, mass: float, share: float) -> float:
+    """The least chance in the smallest set of the greatest `chances` that has this `share` of their `mass`.
+
+    It is Hoare's selection, among those that are not so small that all their like together would be too little.
+    """
+    rest = _keep_between(chances, 0.99 * (1 - share) * mass / len(chances), np.inf, np.empty_like(chances))
+    wanted, bar = share * mass, 0.0
+    while len(rest):
+        bar, above, equal = np.float64(rest[len(rest) // 2]), 0.0, 0.0
+        for chance in rest:
+            above, equal = above + chance * (chance > bar), equal + chance * (chance == bar)
+        if wanted <= above:
+            rest = _keep_between(rest, bar, np.inf, rest)
+        elif wanted <= above + equal:
+            break
+        else:
+            rest, wanted = _keep_between(rest, 0.0, bar, rest), wanted - above - equal
+    return bar
 
 
 @compiled
@@ -64,7 +75,7 @@ def draw(log_probs: Array, temperature: float, top_p: float, uniforms: Array) ->
             mass += total(values)
         bar = 1e-25  # above what `exp` gives for minus infinity
         if top_p < 1:
-            bar, mass = max(bar, _nucleus_bar(chances, top_p * mass)), 0.0
+            bar, mass = max(bar, _nucleus_bar(chances, mass, top_p)), 0.0
             for chance in chances:
                 mass += chance if chance >= bar else 0.0
         left = uniforms[i] * mass
