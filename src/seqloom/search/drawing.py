@@ -1,6 +1,6 @@
 """Writing an output that is numbers, such as sound or pen strokes."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Drawing(Books):
         self.rested = np.zeros(len(limits), np.int64)
         self.frames: list[list[np.ndarray]] = [[] for _ in limits]
 
-    def choose(self, distribution: Any) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, distribution: FrameDistribution) -> tuple[np.ndarray, np.ndarray]:  # type: ignore[override]
         owners, time = self.owners, self.prefixes.shape[1]
         frames, densities, logits = distribution.draw(branch(self.keys[owners], time), self.neatness)
         going = -np.logaddexp(0, logits)
