@@ -8,7 +8,9 @@ from toy_media import save_backbone
 
 import seqloom
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=int(os.environ.get("SEQLOOM_FUZZ") or 60), database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=int(os.environ.get("SEQLOOM_FUZZ") or 60), database=None
+)
 settings.load_profile("seeded")
 
 

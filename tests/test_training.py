@@ -99,6 +99,15 @@ def test_the_best_model_is_kept_not_the_last(train, monkeypatch):
     assert same_weights(trained.network.weights(), seen[1])
 
 
+def test_only_the_last_weights_get_the_benefit_of_the_doubt():
+    verdict = Verdict({}, [60, -1], [], {}, noise=5)
+    assert [verdict.beats([best, 0], final) for best, final in ((63, True), (63, False), (66, True))] == [
+        True,
+        False,
+        False,
+    ]
+
+
 def test_one_word_targets_are_selected_by_a_metric_that_moves(train):
     log = train(data=[(word, word[::-1]) for word, _ in reversal(300)], steps=100).log
     assert "bleu" not in log[0]["dev"]

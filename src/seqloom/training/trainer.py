@@ -148,7 +148,7 @@ class Trainer:
         if not (tally.count and all(map(math.isfinite, verdict.scores.values())) and _finite(weights)):
             raise self._divergence()
         self._bad_steps = 0  # these weights have just proved sound
-        better = state.merit is None or verdict.merit >= state.merit
+        better = verdict.beats(state.merit, self.clock.progress >= 1)
         if better and not interrupted:
             state.merit, state.findings = verdict.merit, verdict.findings
             for name, tensor in weights.items():

@@ -37,6 +37,11 @@ class Verdict:
     merit: list[float]  # the greater list is the better model, and of equals the later
     samples: list[dict[str, Any]]
     findings: dict[str, Any]  # the `calibration` of confidence, and the `worst` examples
+    noise: float = 0.0  # the standard error of the first merit, if that is a share of exact matches
+
+    def beats(self, merit: list[float] | None, final: bool) -> bool:
+        """The last weights are annealed, and so are better unless the dev set clearly says otherwise."""
+        return merit is None or [each + self.noise * final for each in self.merit[:1]] + self.merit[1:] >= merit
 
 
 def choose_metrics(examples: list[Example], codec: Codec) -> list[str]:
@@ -99,7 +104,8 @@ class Validator:
         ]
         shown = [(e, p) for e, p in outputs[len(outputs) // 4 :: len(outputs) // 2 + 1] if isinstance(p, Prediction)]
         samples = [self._record(example, prediction) for example, prediction in shown]
-        return Verdict(scores, [0.0] if self.keeps_last else merit, samples, self._findings(outputs))
+        noise = math.sqrt(merit[0] * (100 - merit[0]) / len(outputs)) if self.metrics[0] == "exact_match" else 0
+        return Verdict(scores, [0.0] if self.keeps_last else merit, samples, self._findings(outputs), noise)
 
     def _record(self, example: Example, answer: Prediction | Score) -> dict[str, Any]:
         cut = 200 if not self.codec.plain or self.codec.structure.parts else None  # strokes and documents are long
