@@ -150,7 +150,8 @@ def _trainer(
     saver: Saver,
 ) -> Trainer:
     limits, seed = Limits(**dict(manifest.limits)), manifest.run["seed"]
-    validator = Validator(material.dev, codec, limits, settings.selection, material.held_out)
+    trained = {example.key for example in material.dev}.intersection(example.key for example in material.train)
+    validator = Validator(material.dev, codec, limits, settings.selection, trained)
     objective = settings.make_objective(codec, limits, encoded.examples).to(request.device)
     request.started += encoded.seconds
     network, display, pairs = network.to(request.device), request.display, encoded.pairs

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import mean
 from typing import Any
@@ -76,12 +77,13 @@ class Validator:
     """Greedy decoding of the dev set, through the same code and precision as `seqloom evaluate`."""
 
     def __init__(
-        self, examples: list[Example], codec: Codec, limits: Limits, metric: str, held_out: bool = True
+        self, examples: list[Example], codec: Codec, limits: Limits, metric: str, trained: Collection[str] = ()
     ) -> None:
+        """Examples whose keys are among the `trained` ones would mislead the calibration of confidence."""
         keys = list(dict.fromkeys(example.key for example in examples))
         kept = set(keys[:: math.ceil(len(keys) / MOST_SOURCES)])
         self.examples, self.codec, self.limits = [e for e in examples if e.key in kept], codec, limits
-        self.keeps_last, self.held_out, usual = metric == "last", held_out, choose_metrics(self.examples, codec)
+        self.keeps_last, self.trained, usual = metric == "last", trained, choose_metrics(self.examples, codec)
         self.partial_credit = usual[0] in ("bleu", "chrf", "cider", PERPLEXITY)
         first = usual if metric in ("auto", "last") else metrics_for(codec, [metric])
         self.metrics = list(dict.fromkeys([*first, NLL if codec.writes else PERPLEXITY]))
@@ -117,10 +119,10 @@ class Validator:
         answers, calibration = [(e, a) for e, a in answers if a.score is not None], None
         if answers and isinstance(answers[0][1], Prediction):
             quality = _nearest(answers, sentence_chrf if self.partial_credit else edit_similarity)
-            if self.held_out:
+            if fresh := [n for n, (example, _) in enumerate(answers) if example.key not in self.trained]:
                 measure: Any = "chrf" if self.partial_credit else "exact_match"
                 right = quality if self.partial_credit else (quality == 1).astype(float)
-                calibration = Calibration.fit(measure, [p.evidence for _, p in answers], right)
+                calibration = Calibration.fit(measure, [answers[n][1].evidence for n in fresh], right[fresh])
         else:
             quality = np.array([score.score / score.tokens for _, score in answers])
         worst = [n for n in np.argsort(quality, kind="stable")[:WORST] if quality[n] < 1]
