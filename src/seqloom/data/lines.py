@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from seqloom.errors import SeqloomError
 
@@ -53,10 +53,11 @@ def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> It
     Only a line feed ends a line, so that line numbers agree with other tools and a stray carriage return or
     U+2028 stays text. In a file without any line feed, carriage returns do.
     """
-    stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-    encoding = encoding or json.detect_encoding(stream.peek(4)[:4]).removesuffix("-sig")  # type: ignore[attr-defined]
+    buffered: Any = stream
+    buffered = buffered if hasattr(stream, "peek") else io.BufferedReader(buffered)
+    encoding = encoding or json.detect_encoding(buffered.peek(4)[:4]).removesuffix("-sig")
     try:
-        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="\n")
+        text = io.TextIOWrapper(buffered, encoding, errors="surrogateescape", newline="\n")
     except LookupError:
         raise SeqloomError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16, cp1252 or gb18030.") from None
     number = 1
