@@ -1,4 +1,4 @@
-"""The server beside offline decoding, on Multi30k: 32 clients that each send one sentence at a time.
+"""The server beside offline decoding, on Multi30k, with clients that each wait for one answer at a time.
 
 python benchmarks/serving.py [--requests N]
 
@@ -62,12 +62,15 @@ def main() -> None:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             port = int(server.stderr.readline().rpartition(":")[2])
-            for beam, clients in ((5, CLIENTS), (5, 1), (1, CLIENTS)):
-                bodies = [json.dumps({"inputs": [text], "beam": beam}).encode() for text in sentences]
-                uvloop.run(load(port, bodies, 500, clients))
-                speed, latencies = uvloop.run(load(port, bodies, 6000 if clients > 1 else 1000, clients))
-                share, times = speed / offline(model, sentences, beam), 1000 * np.quantile(latencies, [0.5, 0.99])
-                rows.append([beam, clients, f"{speed:,.0f}", f"{share:.0%}", *(f"{ms:.1f}" for ms in times)])
+            for beam, clients, size in ((5, CLIENTS, 1), (5, CLIENTS, 8), (5, 1, 1), (1, CLIENTS, 1)):
+                groups = (sentences[start : start + size] for start in range(0, len(sentences), size))
+                bodies = [json.dumps({"inputs": group, "beam": beam}).encode() for group in groups]
+                uvloop.run(load(port, bodies, 200, clients))
+                speed, latencies = uvloop.run(load(port, bodies, 6000 // size if clients > 1 else 1000, clients))
+                share, times = size * speed / offline(model, sentences, beam), np.quantile(latencies, [0.5, 0.99])
+                rows.append(
+                    [beam, clients, size, f"{size * speed:,.0f}", f"{share:.0%}", *(f"{1000 * t:.1f}" for t in times)]
+                )
             for _ in range(5):
                 status = Path(f"/proc/{server.pid}/status").read_text()
                 memory.append(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1000)
@@ -76,9 +79,20 @@ def main() -> None:
         finally:
             server.terminate()
     print(f"{machine()}.")
-    print_table(["Beam", "Clients", "Requests/s", "Of offline speed", "Median, ms", "99th percentile, ms"], rows)
+    print_table(
+        [
+            "Beam",
+            "Clients",
+            "Sentences a request",
+            "Sentences/s",
+            "Of offline speed",
+            "Median, ms",
+            "99th percentile, ms",
+        ],
+        rows,
+    )
     print(f"\nMB at the start, and after each quarter of {count:,} requests: {', '.join(f'{m:.0f}' for m in memory)}.")
-    verdict("60% of offline speed with 32 clients", int(rows[0][3][:-1]) >= 60)
+    verdict("60% of offline speed with 32 clients of one sentence", int(rows[0][4][:-1]) >= 60)
 
 
 if __name__ == "__main__":

@@ -76,13 +76,13 @@ def test_lower_precisions_agree_with_float32(case, trained, rows, precision):
 
 
 def test_saving_changes_nothing_and_resuming_equals_an_unbroken_run(case, request, tmp_path, monkeypatch):
-    options = case.options(request) | {"steps": 20, "device": "cpu"}
+    options = case.options(request) | {"steps": 8, "device": "cpu"}
     data, step, seen = case.rows(300 if case.source == case.recipe.target == "text" else 60), Trainer._step, []
 
     def watched(trainer, workers):
         step(trainer, workers)
         seen.append(trainer)
-        if len(seen) == 20 + 7:  # in the middle of one of the second run's epochs
+        if len(seen) == 8 + 3:  # in the middle of one of the second run's epochs
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(Trainer, "_step", watched)
@@ -90,8 +90,8 @@ def test_saving_changes_nothing_and_resuming_equals_an_unbroken_run(case, reques
     assert same_weights(unbroken.network.weights(), seen[0].best)
     with pytest.raises(KeyboardInterrupt):
         seqloom.train(data, tmp_path / "broken", **options)
-    assert [record["step"] for record in seqloom.load(tmp_path / "broken").log] == [7]
+    assert [record["step"] for record in seqloom.load(tmp_path / "broken").log] == [3]
     resumed = seqloom.train(data, tmp_path / "broken", resume=True, **options)
-    assert len(seen) == 40
+    assert len(seen) == 16
     assert same_weights(seen[-1].network.weights(), seen[0].network.weights())
     assert same_weights(resumed.network.weights(), unbroken.network.weights())

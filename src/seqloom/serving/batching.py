@@ -80,14 +80,15 @@ class Batcher:
     def _work(self) -> None:
         while batch := self._take():
             if batch := [piece for piece in batch if not piece.future.done()]:
-                for piece, outcome in zip(batch, _outcomes(batch), strict=True):
-                    with suppress(RuntimeError):  # the server was stopped by force, and its loop is gone
-                        piece.future.get_loop().call_soon_threadsafe(_deliver, piece.future, outcome)
+                outcomes = _outcomes(batch)
+                with suppress(RuntimeError):  # the server was stopped by force, and its loop is gone
+                    batch[0].future.get_loop().call_soon_threadsafe(_deliver, batch, outcomes)
 
     def close(self) -> None:
         self._pool.shutdown()
 
 
-def _deliver(future: asyncio.Future[Any], outcome: Any) -> None:
-    if not future.done():
-        (future.set_exception if isinstance(outcome, Exception) else future.set_result)(outcome)
+def _deliver(batch: Sequence[Piece], outcomes: Sequence[Any]) -> None:
+    for (*_, future), outcome in zip(batch, outcomes, strict=True):
+        if not future.done():
+            (future.set_exception if isinstance(outcome, Exception) else future.set_result)(outcome)

@@ -38,7 +38,9 @@ def serve(
     app = create_app(model, token=token, **defaults)
     if model.codec.kinds == ("text", "text"):  # so that the first request does not wait for the kernels
         model.predict([("a",) * model.codec.source_count])
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE, ws="none", proxy_headers=False)
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, timeout_graceful_shutdown=GRACE, ws="none", proxy_headers=False
+    )
     with _listen(host, port) as listener, stop_requests():  # uvicorn sends a signal again once it has stopped for it
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
