@@ -14,7 +14,7 @@ import seqloom
 from seqloom import SeqloomError
 from seqloom.inference.confidence import Calibration
 from seqloom.inference.lookups import Glossary
-from seqloom.inference.terms import VERBATIM
+from seqloom.inference.terms import VERBATIM, _plan
 from seqloom.search.loop import search
 from seqloom.search.placing import Phrase, Placing
 
@@ -133,6 +133,17 @@ def test_links_and_placeholders_come_out_untouched(translator):
     (prediction,) = translator.predict([text], pass_through=True, glossary={"hund": "cat"})
     assert prediction.output == "{hund} and https://ü.example/hund runs 3 1,024.5."
     assert not prediction.unknown
+
+
+@pytest.mark.parametrize("text", ["{a}-{b}", "{a}5", "5{a}", "{d}/{m}/2027", "{a}{b}"])
+def test_placeholders_that_touch_come_out_together(translator, text):
+    (prediction,) = translator.predict([f"hund {text} rennt."], pass_through=True)
+    assert (prediction.output, prediction.unplaced) == (f"dog {text} runs.", ())
+
+
+def test_a_stand_in_does_not_run_into_a_number(translator):
+    decoding = translator.decoding(glossary={"katze": "猫"})
+    assert _plan(("katze-5 7/katze",), translator.codec, decoding).source == ("3 -5 7/ 4",)
 
 
 def test_the_lexicon_answers_first(model, tmp_path):

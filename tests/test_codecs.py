@@ -129,3 +129,9 @@ def test_real_data_gets_the_right_tokenizers_and_survives(real_data, files, read
     assert [tokenizer.kind for tokenizer in codec.tokenizers] == kinds.split()
     decoded = [codec.decode(encoded.ids[:-1]) for encoded in codec.encode_targets(targets)]
     assert decoded == [unicodedata.normalize(codec.form, target) for target in targets]
+
+
+@pytest.mark.parametrize("text", ["a \u2585 b", "\u2581", "<unk>", "", "ab" * 40_000], ids=len)
+def test_subwords_learn_from_what_sentencepiece_would_skip(text):
+    subwords = Subwords.train([text], 200)
+    assert subwords.join(subwords.split([text])[0]) == text

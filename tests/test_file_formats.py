@@ -89,6 +89,16 @@ def test_what_a_spreadsheet_hides_is_named(tmp_path):
     assert "from line 6 on, have dates" in corpus.warnings[1]
 
 
+@pytest.mark.parametrize(("value", "style"), [(True, "General"), ("#NAME?", "General"), (7, "000")])
+def test_a_cell_that_the_spreadsheet_has_changed_is_named(tmp_path, value, style):
+    book = openpyxl.load_workbook(io.BytesIO(xlsx([("hidden", "sheet")], [*CLEAN, (value, "x")])))
+    book["Sheet1"].sheet_state, book["Sheet2"]["A5"].number_format = "hidden", style
+    book.save(file := io.BytesIO())
+    corpus = read(tmp_path, "a.xlsx", file.getvalue())
+    assert pairs(corpus)[:4] == CLEAN
+    assert "from line 5 on" in corpus.warnings[0]
+
+
 def test_a_translation_memory_has_lines_and_no_entities(tmp_path):
     assert "line 4," in read(tmp_path, "a.tmx", tmx([CLEAN[0], ("a", "")])).warnings[0]
     with pytest.raises(SeqloomError, match=r"line 1: .*entities"):

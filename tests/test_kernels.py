@@ -9,6 +9,7 @@ from toy import CPU
 from seqloom.kernels import hardware, noise
 from seqloom.kernels.additive import additive_scores
 from seqloom.kernels.attention import attend, attention_weights
+from seqloom.kernels.cpu import target
 from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
 from seqloom.kernels.grid import Sweep, sweep
 from seqloom.kernels.hardware import autocast, reference_kernels
@@ -265,3 +266,17 @@ def test_one_lstm_step(precision):
     compare(
         lambda dtype, gates, cell: lstm_cell(gates.to(dtype), cell), (torch.randn(7, 64), torch.randn(7, 16)), precision
     )
+
+
+def _doubled(x):
+    return 2 * x
+
+
+def test_a_kept_kernel_is_dropped_when_any_kernel_file_changes(monkeypatch, tmp_path):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    hits = []
+    for sources in ("old", "old", "new"):
+        monkeypatch.setattr(target, "SOURCES", sources)
+        kernel = target.compiled(_doubled)
+        hits.append((kernel(2), kernel.stats.cache_hits.total()))
+    assert hits == [(4, 0), (4, 1), (4, 0)]

@@ -163,6 +163,22 @@ def test_a_file_that_is_cut_off_is_refused(kind, share):
         rows(medium, content[: int(share * len(content))])
 
 
+def test_a_guessed_or_late_duration_is_no_sign_of_damage():
+    samples, variable = np.append(np.zeros(16_000), tones("abcdefgh")), {"flags": "+qscale", "global_quality": "1"}
+    headless = sound_file(samples, 8000, "mp3", coding=variable, write_xing="0")
+    assert len(containers.read_sound(headless, 8000, 99)) == pytest.approx(len(samples), rel=0.1)
+    late = video("abc", "matroska", output_ts_offset="10")
+    assert len([*containers.read_frames(io.BytesIO(late), 10)]) == 12
+
+
+@pytest.mark.parametrize("saved", ["re\u0301ve\u0301/a.png", "révé\\a.png"], ids=["macOS", "PowerShell"])
+def test_archives_of_other_systems(tmp_path, saved):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(plain := "x" * len(saved.encode()), b"content")  # so that it has no flag for UTF-8
+    (tmp_path / "all.zip").write_bytes(file.getvalue().replace(plain.encode(), saved.encode()))
+    assert Item.of("révé/a.png", tmp_path).read() == b"content"
+
+
 def test_a_file_past_a_limit_is_refused(monkeypatch):
     for kind in ("flac", "mp4"):
         with pytest.raises(Unreadable, match=r"longer than the limit of \d.\d s"):

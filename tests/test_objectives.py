@@ -12,7 +12,7 @@ import seqloom
 from seqloom import SeqloomError
 from seqloom.codecs.vocabulary import END, FIRST_PIECE, START
 from seqloom.data.batches import Pairs, Sequences
-from seqloom.inference.limits import Limits
+from seqloom.data.limits import Limits
 from seqloom.kernels import noise
 from seqloom.metrics.sentences import edit_similarity
 from seqloom.training.objectives.disturbances import Corruption, Disguise

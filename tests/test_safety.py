@@ -53,12 +53,14 @@ def test_a_second_run_is_kept_out(model, pairs, tmp_path):
     assert contents(out) == contents(model.path)
 
 
-def forged(model, path, change):
+def forged(model, path, change, notes=None):
     """A copy whose manifest is changed, with checksums that agree."""
     shutil.copytree(model.path, path)
     change(fields := json.loads((path / "model.json").read_bytes()))
     (path / "model.json").write_text(json.dumps(fields))
-    (path / "weights.safetensors").write_bytes(tensors.to_bytes(model.network.weights(), folder._identity(fields)))
+    (path / "weights.safetensors").write_bytes(
+        tensors.to_bytes(model.network.weights(), folder._identity(fields), notes)
+    )
     return path
 
 
@@ -82,6 +84,12 @@ def test_a_forged_folder_is_refused_and_runs_nothing(model, tmp_path, monkeypatc
     with pytest.raises(SeqloomError):
         seqloom.load(forged(model, tmp_path / "m", change))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("calibration", [7, ["chrf", [1.0]], ["chrf", ["a"] * 4], ["chrf", [float("nan")] * 4]])
+def test_a_forged_calibration_is_refused(model, tmp_path, calibration):
+    with pytest.raises(SeqloomError, match="bad calibration"):
+        seqloom.load(forged(model, tmp_path / "m", lambda _: None, {"calibration": calibration}))
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")

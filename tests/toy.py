@@ -13,7 +13,7 @@ from seqloom.codecs.codec import Codec
 from seqloom.codecs.tokenizers import Characters
 from seqloom.codecs.vocabulary import END, FIRST_PIECE, Vocabulary
 from seqloom.data.batches import Pairs, Sequences
-from seqloom.inference.limits import Limits
+from seqloom.data.limits import Limits
 from seqloom.recipes import RECIPES
 from seqloom.recipes.defaults import Workload, choose_settings
 from seqloom.training.budget import Budget

@@ -46,10 +46,11 @@ def tones(word, rate=8000):
     )
 
 
-def sound_file(samples, rate, kind, channels=1):
+def sound_file(samples, rate, kind, channels=1, coding=None, **options):
     file, layout = io.BytesIO(), "mono" if channels == 1 else "stereo"
-    with av.open(file, "w", kind) as container:
-        stream = container.add_stream({"wav": "pcm_s16le"}.get(kind, kind), rate, layout=layout)
+    with av.open(file, "w", kind, container_options=options) as container:
+        codec = {"wav": "pcm_s16le"}.get(kind, kind)
+        stream = container.add_stream(codec, rate, coding or {}, layout=layout)
         frame = av.AudioFrame.from_ndarray(np.tile(samples.astype("f"), (channels, 1)), "fltp", layout)
         frame.rate = rate
         container.mux([*stream.encode(frame), *stream.encode(None)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from seqloom.api.gathering import gather
 from seqloom.api.model import Column, column_list
-from seqloom.api.preparation import Material
+from seqloom.api.preparation import Material, list_faults
 from seqloom.api.train import reading_for
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.items import Item, Unreadable, name_kinds
@@ -19,7 +19,8 @@ from seqloom.recipes import find_recipe, recipe_for
 from seqloom.training.display import Display
 from seqloom.training.methods import Methods
 
-SAMPLES, MOST_FILES = 5, 20
+SAMPLES = 5
+COUNTS = ", as {tokens}; {shortest:,} to {longest:,} of them, and {median:,} in the median"
 
 
 @dataclass(frozen=True)
@@ -35,24 +36,11 @@ class Checked:
     def __str__(self) -> str:
         lines = [*self.notes, f"Recipe: {self.recipe}", ""]
         for name, side in self.sides.items():
-            about = name_kinds([side["kind"]])
-            if "tokens" in side:
-                about += ", as {tokens}; {shortest:,} to {longest:,} of them, and {median:,} in the median".format(
-                    **side
-                )
-            lines.append(f"{name.capitalize()}: {about}")
-        lines += [
-            "",
-            *(f"Line {s['line']}: {' | '.join(s['source'])!r:.70} -> {s['target']!r:.70}" for s in self.samples),
-            "",
-        ]
-        return printable(
-            "\n".join(
-                [*lines, *(f"Warning: {text}" for text in self.warnings)]
-                if self.warnings
-                else [*lines, "Nothing looks wrong."]
-            )
-        )
+            counts = COUNTS.format(**side) if "tokens" in side else ""
+            lines.append(f"{name.capitalize()}: {name_kinds([side['kind']])}{counts}")
+        samples = [f"Line {s['line']}: {' | '.join(s['source'])!r:.70} -> {s['target']!r:.70}" for s in self.samples]
+        verdict = [f"Warning: {text}" for text in self.warnings] or ["Nothing looks wrong."]
+        return printable("\n".join([*lines, "", *samples, "", *verdict]))
 
 
 def _lengths(material: Material, settings: Methods) -> dict[str, tuple[str, np.ndarray]]:
@@ -64,16 +52,14 @@ def _lengths(material: Material, settings: Methods) -> dict[str, tuple[str, np.n
         tokenizers, columns = [*tokenizers, Characters()], [*columns, ("",)]
     codec = Codec.fit(tokenizers, columns, structure=settings.structure)
     if source == "text":
-        found["source"] = (
-            " + ".join(each.kind for each in codec.sources),
-            codec.encode_sources([e.source for e in train]),
-        )
+        kinds = " + ".join(each.kind for each in codec.sources)
+        found["source"] = kinds, codec.encode_sources([e.source for e in train])
     if target == "text":
         found["target"] = codec.target.kind, codec.encode_targets([e.targets[0] for e in train])
     return {name: (kind, np.array([len(each.ids) - 1 for each in encoded])) for name, (kind, encoded) in found.items()}
 
 
-def _missing(material: Material) -> Iterator[str]:
+def _missing(material: Material) -> Iterator[tuple[str, int, str]]:
     """Media are only fetched, not decoded."""
     sets = (material.corpus.name, material.train), (material.dev_name, material.dev)
     cells = {
@@ -87,7 +73,7 @@ def _missing(material: Material) -> Iterator[str]:
         try:
             item.read()
         except Unreadable as fault:
-            yield f"{name}, line {line}: {item.label} {fault}."
+            yield name, line, f"{item.label} {fault}"
 
 
 def check(
@@ -114,16 +100,8 @@ def check(
             if len(long := np.flatnonzero(counts >= settings.max_length)):
                 place = material.places(np.array([train[n].line for n in long]), 0 * long)
                 warnings.append(f"{place}: the {name} has over {settings.max_length:,} tokens, and would be skipped.")
-    missing = list(_missing(material))
-    warnings += missing[:MOST_FILES] + [f"And {len(missing) - MOST_FILES:,} more files."] * (len(missing) > MOST_FILES)
+    warnings += list_faults(_missing(material))
     spread = (train[n] for n in np.unique(np.linspace(0, len(train) - 1, SAMPLES).astype(int)))
     samples = [{"line": e.line, "source": list(e.source), "target": e.targets[0]} for e in spread]
-    return Checked(
-        chosen.name,
-        len(train),
-        len(material.dev) * material.held_out,
-        list(material.notes[:-1]),
-        sides,
-        samples,
-        warnings,
-    )
+    held = len(material.dev) * material.held_out
+    return Checked(chosen.name, len(train), held, list(material.notes), sides, samples, warnings)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from seqloom.errors import SeqloomError, unknown
 from seqloom.exporting import ctranslate2, onnx
 from seqloom.models.graphs import takes_padding
-from seqloom.storage.folder import WEIGHTS, Exported, Saved, describe
+from seqloom.storage.folder import Exported, Saved, describe
 from seqloom.storage.writer import PARTIAL
 
 if TYPE_CHECKING:
@@ -29,12 +29,10 @@ def _onnx(model: "Model", folder: Path) -> None:
             "The ONNX export is for one transformer, pointer, seq2seq, attention-rnn or gnmt from text to text, "
             f"and {model.path} is another kind."
         )
-    saved, graphs = Saved.open(model.path), onnx.convert(model.network, model.codec, model.settings["max_length"])
-    notes = saved.tensors(WEIGHTS)[1] or {}
-    facts = Exported(parameters=model.size, copies=model.settings["copying"], calibration=notes.get("calibration"))
-    for name, content in describe(saved.manifest.model_copy(update={"exported": facts}), model.codec, graphs)[
-        0
-    ].items():
+    graphs = onnx.convert(model.network, model.codec, model.settings["max_length"])
+    facts = Exported(parameters=model.size, copies=model.settings["copying"], calibration=model.calibration)
+    files, _ = describe(Saved.open(model.path).manifest.model_copy(update={"exported": facts}), model.codec, graphs)
+    for name, content in files.items():
         (folder / name).write_bytes(content)
 
 

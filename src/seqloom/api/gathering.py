@@ -79,8 +79,7 @@ def gather(
     notes.append(f"Examples: {main.count} for training, {len(held):,} {origin}.")
     notes += [f"Also {share.count} of {share.corpus.name}, with weight {share.weight:g}." for share in shares[1:]]
     source = f"{' | '.join(first.source)!r:.80} -> " if first.source else ""
-    notes.append(f"First example (line {first.line}): {source}{first.targets[0]!r:.80}")
-    for note in notes:
+    for note in [*notes, f"First example (line {first.line}): {source}{first.targets[0]!r:.80}"]:
         display.note(note)
     for doubt in doubts:
         display.note(doubt, "yellow")

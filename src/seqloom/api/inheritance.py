@@ -42,10 +42,8 @@ def inherited_settings(recipe: Recipe, given: dict[str, Any], init: Saved) -> di
 def inherit_weights(network: Network, codec: Codec, init: Saved) -> None:
     """Copy the weights of `init` that have a place. Its tokens keep their vectors, wherever they now stand."""
     rows = [*range(FIRST_PIECE), *(codec.vocabulary.ids[piece] for piece in init.codec.vocabulary.pieces)]
-    saved, tables = (
-        init.tensors(WEIGHTS)[0],
-        [module.table for module in network.modules() if isinstance(module, Embedding)],
-    )
+    saved, _ = init.tensors(WEIGHTS)
+    tables = [module.table for module in network.modules() if isinstance(module, Embedding)]
     for name, weight in network.weights().items():
         old = saved.get(name, saved.get(name.replace("decoder.decoder.", "decoder.")))  # a pointer wraps a decoder
         if old is not None and any(map(weight.is_set_to, tables)):

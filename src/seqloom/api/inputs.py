@@ -21,17 +21,14 @@ def source_of(given: Input, codec: Codec, columns: Columns | None, folder: Path 
     """One cell for each source column, or the reason why the input has none. Paths are relative to `folder`."""
     count, names = codec.source_count, [columns.names[i] for i in columns.sources] if columns and columns.names else []
     whole_rows = codec.reads or codec.structure.parts == "sentences"
-    if (
-        whole_rows and type(given) is str and given.startswith('{"')
-    ):  # a row like the training ones; never an upload's name
+    if whole_rows and type(given) is str and given.startswith('{"'):  # a row of JSON; never an upload's name
         try:
             given = json.loads(given)
         except (ValueError, RecursionError):
             return "the input starts like a JSON object, but is none"
     if not count:
-        return (
-            () if codec.kinds[1] in ("image", "text") or not given else "this model writes freely, and takes no input"
-        )
+        fits = codec.kinds[1] in ("image", "text") or not given
+        return () if fits else "this model writes freely, and takes no input"
     if codec.structure.parts == "turns" and isinstance(given, str | list):
         turns = given.split("\t") if isinstance(given, str) else [" ".join(str(turn).splitlines()) for turn in given]
         given = "\n".join(turns)

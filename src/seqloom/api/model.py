@@ -22,7 +22,6 @@ from seqloom.inference.assistance import assisted
 from seqloom.inference.confidence import Calibration
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.evaluation import evaluate, metrics_for
-from seqloom.inference.limits import Limits
 from seqloom.inference.lookups import Glossary, Lexicon
 from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Piece, Prediction, Predictions, Ranked, Score
@@ -83,8 +82,8 @@ class Model:
         self.device, self.precision, self.size = opened.engine.device, opened.engine.precision, opened.engine.size
         self.threads, self._shape, self._exported = opened.threads, opened.shape, bool(saved.manifest.exported)
         self.abilities = opened.abilities | ({"rewrites"} if self.codec.kinds == ("text", "text") else set())
-        self.calibration = Calibration(*opened.calibration) if opened.calibration else None
-        self._predictor = Predictor(opened.engine, self.codec, Limits(**dict(saved.manifest.limits)), self.calibration)
+        self.calibration = Calibration.restore(opened.calibration, saved.path) if opened.calibration else None
+        self._predictor = Predictor(opened.engine, self.codec, saved.manifest.limits, self.calibration)
 
     def __repr__(self) -> str:
         return f"<seqloom.Model {str(self.path)!r}: {self.recipe}, {self.size:,} parameters, {self.precision}>"

@@ -30,9 +30,8 @@ def _load(saved: Saved, weights: dict[str, torch.Tensor], match: Any) -> Network
         settings = settings | {"match": match}
     parsed, size = recipe.parse(settings), sum(map(torch.numel, weights.values()))
     try:
-        with (
-            torch.device("meta") if sum(recipe.weights(parsed)) > 100 * size else nullcontext()
-        ):  # too large to be true
+        too_large = sum(recipe.weights(parsed)) > 100 * size  # to be true, and so to find memory for
+        with torch.device("meta") if too_large else nullcontext():
             network = recipe.build(parsed, saved.codec)
         fits = {n: w.shape for n, w in weights.items()} == {n: w.shape for n, w in network.weights().items()}
     except (TypeError, AttributeError, AssertionError):  # settings are missing, or are for other kinds of data

@@ -42,6 +42,12 @@ class Encoded(NamedTuple):
     seconds: float  # spent on what the cache did not have
 
 
+def list_faults(faults: Iterable[tuple[str, int, str]]) -> list[str]:
+    """A sentence for each file's name, line and fault, up to a limit."""
+    lines = [*dict.fromkeys(f"{name}, line {line}: {fault}." for name, line, fault in faults)]
+    return lines[:MOST_FAULTS] + [f"And {len(lines) - MOST_FAULTS:,} more."] * (len(lines) > MOST_FAULTS)
+
+
 def _items(examples: Sequence[Example], written: bool) -> list[Item]:
     return [as_item(example.targets[0] if written else example.source[0]) for example in examples]
 
@@ -208,7 +214,5 @@ class Material:
         """Name the unreadable media among `train` and, after it, the dev set."""
         names = [self.shares[n].corpus.name for n in origins.tolist()] + [self.dev_name] * len(self.dev)
         rows = [*train, *self.dev]
-        lines = [*dict.fromkeys(f"{names[n]}, line {rows[n].line}: {fault}." for n, fault in faults.items())]
-        if lines:
-            more = [f"And {len(lines) - MOST_FAULTS:,} more."] * (len(lines) > MOST_FAULTS)
-            raise SeqloomError("\n".join([*lines[:MOST_FAULTS], *more]))
+        if faults:
+            raise SeqloomError("\n".join(list_faults((names[n], rows[n].line, fault) for n, fault in faults.items())))

@@ -13,16 +13,16 @@ from seqloom.api.inheritance import inherit_weights, inherited_settings, refuse_
 from seqloom.api.preparation import Encoded, Material
 from seqloom.codecs.codec import Codec
 from seqloom.data.batches import Shuffler
+from seqloom.data.limits import Limits
 from seqloom.errors import SeqloomError
 from seqloom.functions import functions_among
-from seqloom.inference.limits import Limits
 from seqloom.kernels.hardware import nominal_speed, training_precision
 from seqloom.kernels.workers import Workers, worker_count
 from seqloom.models.network import Network
 from seqloom.pictures.report import report
 from seqloom.recipes.defaults import Workload, choose_budget, choose_settings, fine_tuning_rate
 from seqloom.recipes.recipe import Recipe
-from seqloom.storage.folder import CHECKPOINT, Lengths, Manifest, Saved, describe
+from seqloom.storage.folder import CHECKPOINT, Manifest, Saved, describe
 from seqloom.training.budget import Budget
 from seqloom.training.checkpoint import RunState, Saver
 from seqloom.training.display import Display
@@ -85,7 +85,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
             plenty = min(work.tokens, work.seen(recipe, settings, budget)) / sum(map(torch.numel, network.parameters()))
             rate = fine_tuning_rate(settings, *strangeness(network, pairs, codec, init), plenty)
             settings = settings.model_copy(update={"learning_rate": rate})
-        earlier = Limits(**dict(init.manifest.limits))
+        earlier = init.manifest.limits
         limits = Limits(limits.longest, max(limits.ratio, earlier.ratio), max(limits.slack, earlier.slack))
 
     run = {"seed": seed, "budget": asdict(budget), "init": init and init.identity, **material.fingerprint}
@@ -93,7 +93,7 @@ def new_run(request: Request, material: Material, init: Saved | None, workers: W
     manifest = Manifest(
         recipe=recipe.name,
         settings=settings.model_dump(exclude_none=True),
-        limits=Lengths(**asdict(limits)),
+        limits=limits,
         columns=material.corpus.columns,
         run=run,
     )
@@ -149,7 +149,7 @@ def _trainer(
     state: RunState,
     saver: Saver,
 ) -> Trainer:
-    limits, seed = Limits(**dict(manifest.limits)), manifest.run["seed"]
+    limits, seed = manifest.limits, manifest.run["seed"]
     trained = {example.key for example in material.dev}.intersection(example.key for example in material.train)
     validator = Validator(material.dev, codec, limits, settings.selection, trained)
     objective = settings.make_objective(codec, limits, encoded.examples).to(request.device)

@@ -64,10 +64,9 @@ def train(
     started = time.monotonic() if started is None else started
     team, threads = Team.join(choose_device(device)), choose_threads(threads)
     folder, budget, display = Path(out), Budget(steps, minutes), Display(quiet or not team.leads)
-    device, display = (
-        str(team.device),
-        BoardDisplay(Path(tensorboard), quiet) if tensorboard and team.leads else display,
-    )
+    device = str(team.device)
+    if tensorboard and team.leads:
+        display = BoardDisplay(Path(tensorboard), quiet)
     if resume and overwrite:
         raise SeqloomError("--resume trains the model in --out on and --overwrite replaces it. Give only one.")
     if seed is not None and not 0 <= seed < 2**63:

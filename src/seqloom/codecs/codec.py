@@ -121,9 +121,7 @@ class Codec:
                 for source in sources[start : start + CHUNK]
             ]
             pieces: dict[tuple[int, str], list[str]] = {}
-            for column, tokenizer in enumerate(
-                self.sources
-            ):  # parts repeat: the words of sentences, a dialogue's turns
+            for column, tokenizer in enumerate(self.sources):  # parts repeat: words, and a dialogue's turns
                 keys = list(dict.fromkeys(key for row in rows for key in row if key[0] == column))
                 pieces.update(zip(keys, tokenizer.split([text for _, text in keys]), strict=True))
             for row in rows:

@@ -95,7 +95,8 @@ class Subwords(Tokenizer):
         texts = [normalise(text) for text in texts]
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=(text[:4000] for text in texts),
+            # It skips a line that has U+2585, and fails if none is left.
+            sentence_iterator=(text[:4000].replace("\u2585", " ") or " " for text in texts),
             model_writer=model,
             model_type="bpe",
             vocab_size=max(size, len(set().union(*texts)) + 16),

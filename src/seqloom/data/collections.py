@@ -101,7 +101,7 @@ def _picture_folder(path: Path, name: str) -> Path:
         if (folder / name).is_file():
             return folder
     for folder in (here, here.parent):
-        for member in (PurePosixPath(member) for archive in archives(folder)[0] for member in archive.NameToInfo):
+        for member in (PurePosixPath(member) for archive in archives(folder)[0] for member in archive.members):
             if member.name == name:
                 return folder / member.parent
     return here

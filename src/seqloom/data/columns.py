@@ -124,15 +124,10 @@ def text_column(table: Table, target: str | int | None, earlier: Columns | None)
     if target is None and not named and table.width > 1 and not (earlier and earlier.width == table.width):
         known = ", ".join(map(table.label, range(table.width)))
         raise SeqloomError(f"{table.name} has the columns {known}. Name the one to learn with --target.")
-    column = (
-        _find(table, target)
-        if target is not None
-        else named[0]
-        if named
-        else earlier.target
-        if earlier and table.width > 1
-        else 0
-    )
+    if target is not None:
+        column = _find(table, target)
+    else:
+        column = named[0] if named else earlier.target if earlier and table.width > 1 else 0
     return Columns([], column, table.width, table.names, asked=target is not None)
 
 

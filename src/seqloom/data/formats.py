@@ -29,20 +29,28 @@ def _content(path: Path) -> bytes:
     return content
 
 
+def _converted(cell: Any) -> bool:
+    """Whether a cell's value may differ from what was typed, or from what the sheet shows."""
+    if type(cell.value) is int:
+        return cell.number_format not in ("General", "0", "@")
+    return cell.data_type == "e" or not isinstance(cell.value, str | None)
+
+
 def _spreadsheet(path: Path, alone: bool) -> Table:
-    """The first sheet that has anything."""
+    """The first visible sheet that has anything."""
     openpyxl, file = require("openpyxl", "Reading a spreadsheet", extra="tables"), io.BytesIO(_content(path))
     unescape, rows, typed, count = require("openpyxl.utils.escape", "").unescape, [], [], 0
     try:
         _refuse_size(path, sum(member.file_size for member in zipfile.ZipFile(file).filelist))
         with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
-            sheets = iter(openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
             for sheet in sheets:
                 sheet.reset_dimensions()
-                for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                    _refuse_size(path, count := count + len(values) + 1, MOST_CELLS, f"{MOST_CELLS:,} cells")
-                    typed += [line] * any(not isinstance(value, str | int | None) for value in values)
-                    cells = ["" if value is None else clean(unescape(str(value))) for value in values]
+                for line, row in enumerate(sheet.iter_rows(), 1):
+                    _refuse_size(path, count := count + len(row) + 1, MOST_CELLS, f"{MOST_CELLS:,} cells")
+                    typed += [line] * any(map(_converted, row))
+                    cells = ["" if cell.value is None else clean(unescape(str(cell.value))) for cell in row]
                     rows += [Row(line, [*cells])] * any(cells)
                 if rows:
                     break
@@ -59,8 +67,8 @@ def _spreadsheet(path: Path, alone: bool) -> Table:
         table.warnings.append(f"{path}: read only the sheet {sheet.title!r}, not {', '.join(others)}.")
     if typed:
         table.warnings.append(
-            f"{path}: {len(typed):,} rows, from line {typed[0]} on, have dates or decimals, which are read without "
-            "the sheet's formatting. Format them as text to keep it."
+            f"{path}: {len(typed):,} rows, from line {typed[0]} on, have dates, formatted numbers, truth values or "
+            "errors, which may not read as they were typed. Format those cells as text, and type them again."
         )
     return table
 

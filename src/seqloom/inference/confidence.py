@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from seqloom.errors import damaged
 from seqloom.search.loop import Hypothesis
 
 Evidence = tuple[float, float, float]
@@ -36,7 +37,17 @@ class Calibration(NamedTuple):
             slope = x.T @ (chances - wanted) + PULL @ (weights - PRIOR)
             step = np.linalg.solve((x.T * (chances * (1 - chances))) @ x + PULL, slope)
             weights -= step / max(1, np.abs(x @ step).max() / 4)
+            if np.abs(step).max() < 1e-9:
+                break
         return cls(measure, weights.round(6).tolist())
+
+    @classmethod
+    def restore(cls, saved: object, place: object) -> Self:
+        match saved:
+            case [("exact_match" | "chrf") as measure, [*weights]] if len(weights) == len(PRIOR):
+                if all(isinstance(weight, float) and abs(weight) < 1e6 for weight in weights):
+                    return cls(measure, weights)
+        raise damaged(place, "has a bad calibration of confidence")
 
     def __call__(self, seen: Evidence) -> float:
         bias, a, b, c = self.weights

@@ -13,8 +13,8 @@ from seqloom.codecs.media.pixels import Pixels
 from seqloom.codecs.vocabulary import END, FIRST_PIECE
 from seqloom.data import extraction
 from seqloom.data.batches import Sequences
+from seqloom.data.limits import Limits
 from seqloom.errors import SeqloomError
-from seqloom.inference.limits import Limits
 from seqloom.kernels.threads import Threads
 
 LONGEST_TOKEN = 64  # characters: text longer than this for each allowed token is refused without being cut up

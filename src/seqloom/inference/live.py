@@ -81,10 +81,8 @@ def comment(predictor: Predictor, video: Item | BinaryIO, threads: int) -> Itera
     tokens: list[int] = []
     chosen = steps(stepper, Beam(np.array([longest]), END, 1, 0))
     while len(tokens) < predictor.limits.for_outputs(np.array(stepper.reader.count)):
-        with (
-            Workers(predictor.engine.device, threads),
-            predictor.engine.running(),
-        ):  # not across a yield, where other code runs
+        # Not across the yield, where other code runs.
+        with Workers(predictor.engine.device, threads), predictor.engine.running():
             if (token := next(chosen, None)) is None:
                 return
         tokens.append(int(token[0]))

@@ -12,12 +12,12 @@ from seqloom.codecs.codec import Codec, Source
 from seqloom.codecs.tokenizers import LETTER
 from seqloom.codecs.vocabulary import FIRST_PIECE
 from seqloom.data.batches import Pairs, Sequences, cut
+from seqloom.data.limits import Limits
 from seqloom.inference.answers import answer
 from seqloom.inference.confidence import Calibration
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.intake import Intake
 from seqloom.inference.jobs import Jobs
-from seqloom.inference.limits import Limits
 from seqloom.inference.results import Prediction, Score
 from seqloom.kernels.threads import Threads
 from seqloom.search.constraints import forced_table
@@ -92,16 +92,13 @@ class Predictor:
         found: Found = [[] for _ in range(len(sources) * draws)]
 
         def run(batch: np.ndarray) -> None:
-            jobs = self.jobs(ids, prefixes, batch, decoding, first)
-            if phrases:
-                jobs.phrases, jobs.limits = ([phrases[n] for n in batch], self._joining), limits[batch]
+            jobs = self.jobs(ids, prefixes, batch, decoding, first, phrases)
             for number, each in zip(batch.tolist(), self.engine.find(jobs, decoding), strict=True):
                 found[number] = each
 
         width: Any = 1 if self.engine.parallel else decoding.width
-        limits = self._limits(ids.lengths, prefixes)
+        limits = self._limits(ids.lengths, prefixes, phrases)
         if phrases:
-            limits = limits + [sum(len(phrase.tokens) for phrase in each) for each in phrases]
             width = np.array([room(each, width) for each in phrases])
         sizes = ids.lengths * (width if self.engine.spreads else 1) + limits * width
         order = (wanted[np.argsort(-sizes[wanted], kind="stable"), None] * draws + np.arange(draws)).ravel()
@@ -121,7 +118,13 @@ class Predictor:
         return list((workers.map if self.codec.writes else map)(finish, range(len(sources))))
 
     def jobs(
-        self, ids: Sequences, prefixes: Sequences | None, numbers: np.ndarray, decoding: Decoding, first: int = 0
+        self,
+        ids: Sequences,
+        prefixes: Sequences | None,
+        numbers: np.ndarray,
+        decoding: Decoding,
+        first: int = 0,
+        phrases: Sequence[Sequence[Phrase]] = (),
     ) -> Jobs:
         """Job n is draw n % draws of source n // draws. A source's jobs must stand together."""
         indices, draw = np.divmod(numbers, decoding.draws)
@@ -131,12 +134,15 @@ class Predictor:
             keys = branch(branch(branch(keys, 0), first + indices), draw)
         starts = None if prefixes is None else prefixes.take(indices)
         forced = None if starts is None else forced_table(starts.lists())
-        return Jobs(
-            ids.take(indices[fresh]), fresh.cumsum() - 1, self._limits(ids.lengths[indices], starts), keys, forced
-        )
+        own = [phrases[index] for index in indices] if phrases else []
+        limits, placing = self._limits(ids.lengths[indices], starts, own), (own, self._joining) if own else None
+        return Jobs(ids.take(indices[fresh]), fresh.cumsum() - 1, limits, keys, forced, placing)
 
-    def _limits(self, lengths: np.ndarray, prefixes: Sequences | None) -> np.ndarray:
-        return self.limits.for_outputs(lengths) + (0 if prefixes is None else prefixes.lengths)
+    def _limits(
+        self, lengths: np.ndarray, prefixes: Sequences | None, phrases: Sequence[Sequence[Phrase]]
+    ) -> np.ndarray:
+        limits = self.limits.for_outputs(lengths) + (0 if prefixes is None else prefixes.lengths)
+        return limits + [sum(len(phrase.tokens) for phrase in each) for each in phrases] if phrases else limits
 
     def score(
         self, sources: Sequence[Source], targets: Sequence[str], workers: Threads, keep: bool = True

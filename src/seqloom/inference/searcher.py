@@ -32,10 +32,8 @@ def find(network: Network, jobs: Jobs, decoding: Decoding, observe: Callable[[Bo
     source, head = jobs.sources.tokens(network.device), network.head
     owners = None if len(jobs.owners) == len(jobs.sources) else jobs.owners
     if isinstance(head, FrameHead):
-        noise, neatness = (
-            (head.noise if d.noise is None else d.noise),
-            head.neatness if d.neatness is None else d.neatness,
-        )
+        noise = head.noise if d.noise is None else d.noise
+        neatness = head.neatness if d.neatness is None else d.neatness
         drawing = Drawing(limits, END, jobs.keys, neatness, jobs.sources.lengths[jobs.owners] - 1, head.patience)
         drawn = search(FrameStepper(network, source, 0, owners, size=head.size, noise=noise, keys=jobs.keys), drawing)
         return scored_again(network, source, jobs.owners, drawn, 0) if noise else drawn

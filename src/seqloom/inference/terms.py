@@ -17,14 +17,16 @@ from seqloom.kernels.threads import Threads
 from seqloom.search.placing import Phrase
 
 MOST_TOKENS = 60  # of an input's terms that the search takes on
+JOINT = "[.,:/-]"  # between the parts of a number
+PLACEHOLDER = r"\{\{[^{}]*\}\}|\$?\{[^{}]*\}"
 VERBATIM = re.compile(
     r"""(?:https?://|www\.)[^\s<>"„“”«»。，]*[\w/=#]"""
     r"|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
-    r"|\{\{[^{}]*\}\}|\$?\{[^{}]*\}"
-    r"|(?P<number>(?<![A-Za-z\d])\d+(?:[.,:/-]\d+)*)"
+    rf"|(?:{PLACEHOLDER}|(?<![A-Za-z\d])\d)(?:{JOINT}?(?:{PLACEHOLDER}|\d))*"  # as in {day}/{month}
 )
 STAND_INS = [str(number) for number in (*range(3, 10), *range(12, 100))]
-NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
+NUMBER = re.compile(rf"\d+(?:{JOINT}\d+)*")
+DIGIT_BEFORE, DIGIT_AFTER = re.compile(rf"\d{JOINT}?$"), re.compile(rf"{JOINT}?\d")
 
 
 def _edge(character: str) -> bool:
@@ -35,7 +37,7 @@ def _pattern(term: str) -> str:
     """It matches the term as whole words; or with a capital, at the start."""
     before, after = f"(?<!{LETTER.pattern})" * _edge(term[0]), f"(?!{LETTER.pattern})" * _edge(term[-1])
     if NUMBER.fullmatch(term):
-        before, after = r"(?<!\d)(?<!\d[.,:/-])", r"(?![.,:/-]?\d)"
+        before, after = rf"(?<!\d)(?<!\d{JOINT})", f"(?!{DIGIT_AFTER.pattern})"
     return f"{before}(?:{re.escape(term)}|^{re.escape(_capital(term))}){after}"
 
 
@@ -75,7 +77,7 @@ def _terms(text: str, decoding: Decoding) -> Iterator[tuple[Term, bool]]:
     """In order, each with whether the model must not see it. The glossary does not reach into a link or placeholder."""
     found = [(term, False) for term in decoding.glossary.find(text)] if decoding.glossary else []
     if decoding.pass_through:
-        found += [(Term(*m.span(), m[0]), not m["number"] or len(m[0]) > 2) for m in VERBATIM.finditer(text)]
+        found += [(Term(*m.span(), m[0]), not m[0].isdecimal() or len(m[0]) > 2) for m in VERBATIM.finditer(text)]
     reached = 0
     for term, hide in sorted(found, key=lambda each: (each[0].start, -each[0].end)):
         if term.start >= reached:
@@ -87,16 +89,17 @@ def _plan(source: Source, codec: Codec, decoding: Decoding) -> Plan:
     """What the model cannot spell, or should not read, goes through it as a number: most models have learned to carry
     those over, and the rest are made to.
     """
-    text, plan, pieces, reached = composed(source[0]), Plan(source), [], 0
+    text, plan, shown, reached = composed(source[0]), Plan(source), "", 0
     terms = list(_terms(text, decoding))
     taken = set(NUMBER.findall(" ".join([text, *(term.target for term, _ in terms)]))) if terms else set()
     spare = (number for number in STAND_INS if number not in taken and _tokens(codec, number))
     for (start, end, target), hide in terms:
         if (hide or not _tokens(codec, target)) and (number := next(spare, None)):
-            pieces += [text[reached:start], " " * (start == reached > 0), number]
+            shown += text[reached:start]  # a space keeps the number from running into a neighbouring one
+            shown += " " * bool(DIGIT_BEFORE.search(shown[-2:])) + number + " " * bool(DIGIT_AFTER.match(text, end))
             plan.hidden[number], target, reached = unicodedata.normalize(codec.form, target), number, end
         plan.wanted.append(target)
-    plan.source = ("".join([*pieces, text[reached:]]), *source[1:])
+    plan.source = (shown + text[reached:], *source[1:])
     return plan
 
 

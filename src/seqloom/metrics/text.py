@@ -109,15 +109,13 @@ def _mean(measure: Callable[[str, Sequence[str]], float], outputs: Outputs, refe
 
 
 def meteor(outputs: Outputs, references: References) -> Tally:
-    return _mean(captions.meteor, outputs, references)._replace(
-        signature="NLTK's variant|exact and Porter stem|no synonyms"
-    )
+    tally = _mean(captions.meteor, outputs, references)
+    return tally._replace(signature="NLTK's variant|exact and Porter stem|no synonyms")
 
 
 def cider(outputs: Outputs, references: References) -> Tally:
-    return _mean(captions.Cider(references), outputs, references)._replace(
-        signature="CIDEr-D|frequencies of these references"
-    )
+    tally = _mean(captions.Cider(references), outputs, references)
+    return tally._replace(signature="CIDEr-D|frequencies of these references")
 
 
 USUAL = ("bleu", "chrf", "wer", "cer", "exact_match")

@@ -67,10 +67,8 @@ class Readout(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, gain: float = 1) -> None:
         super().__init__()
-        self.table, self.bias = (
-            nn.Parameter(torch.randn(outputs, inputs) * 0.1 / gain),
-            nn.Parameter(torch.zeros(outputs)),
-        )
+        self.table = nn.Parameter(torch.randn(outputs, inputs) * 0.1 / gain)
+        self.bias = nn.Parameter(torch.zeros(outputs))
         self.scale = gain * inputs**-0.5
 
     def forward(self, x: Tensor) -> Tensor:

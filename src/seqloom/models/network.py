@@ -36,9 +36,8 @@ class Network(nn.Module):
         """A memory stays as it is, so it can stand in for a source that several passes read."""
         if isinstance(source, Memory):
             return source
-        return self.encoder(source if source.frames is not None else self.embedding.known(source))._replace(
-            ids=source.ids
-        )
+        readable = source if source.frames is not None else self.embedding.known(source)
+        return self.encoder(readable)._replace(ids=source.ids)
 
     def start(
         self, source: Tokens | Memory, capacity: int = 0, watch: bool = False, owners: np.ndarray | None = None

@@ -12,7 +12,7 @@ from seqloom.codecs.structure import Structure
 from seqloom.codecs.vocabulary import SEPARATOR
 from seqloom.data.batches import Pairs, Stored
 from seqloom.data.corpus import Example
-from seqloom.inference.limits import Limits
+from seqloom.data.limits import Limits
 from seqloom.models.decoders.labelling import Labeller
 from seqloom.models.encoders.hops import MemoryNetwork
 from seqloom.models.encoders.nested import NestedEncoder

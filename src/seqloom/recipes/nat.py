@@ -9,7 +9,7 @@ import numpy as np
 from seqloom.codecs.codec import Codec
 from seqloom.data.batches import Pairs
 from seqloom.data.corpus import Example
-from seqloom.inference.limits import Limits
+from seqloom.data.limits import Limits
 from seqloom.models.decoders.transformer import TransformerDecoder
 from seqloom.models.encoders.transformer import TransformerEncoder
 from seqloom.models.heads.slots import Ctc, PredictedLength, Slots, slots_needed

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.pixels import Pixels
-from seqloom.inference.limits import Limits
+from seqloom.data.limits import Limits
 from seqloom.models.decoders.raster import Flat, GridLstm, Raster, Shape
 from seqloom.models.encoders.recurrent import RecurrentEncoder
 from seqloom.models.heads.choice import ChoiceHead

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.items import name_kinds
 from seqloom.data.batches import Pairs
+from seqloom.data.limits import Limits
 from seqloom.errors import SeqloomError, unknown
-from seqloom.inference.limits import Limits
 from seqloom.models.network import Network
 from seqloom.training.methods import Methods
 

@@ -45,11 +45,8 @@ def create_app(model: Model, *, token: str | None = None, **defaults: Any) -> Fa
     """An ASGI app for `model`. `defaults` are decoding options, which a request may override."""
     usual, workers, codec = model.decoding(**defaults), model.workers(), model.codec
     defaults |= {"glossary": usual.glossary, "lexicon": usual.lexicon}  # read once
-    batcher, model, longest = (
-        Batcher(workers.count, workers.prepare, QUEUE),
-        copy.copy(model),
-        model.settings["max_length"],
-    )
+    batcher, model = Batcher(workers.count, workers.prepare, QUEUE), copy.copy(model)
+    longest = model.settings["max_length"]
     model.threads //= workers.count  # each of the batcher's workers is one of the model's
 
     @asynccontextmanager

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from seqloom.codecs.codec import Codec
 from seqloom.data.columns import Columns
+from seqloom.data.limits import Limits
 from seqloom.errors import SeqloomError, damaged
 
 FORMAT = 1
@@ -30,21 +31,13 @@ class Exported(BaseModel):
     calibration: Any
 
 
-class Lengths(BaseModel):
-    """The fields of `Limits`."""
-
-    longest: int = Field(ge=1, le=1 << 20)
-    ratio: float = Field(ge=0, le=1 << 20)
-    slack: int = Field(ge=0, le=1 << 20)
-
-
 class Manifest(BaseModel):
     """model.json: all that stays the same while a model trains."""
 
     seqloom_format: int = FORMAT
     recipe: str
     settings: dict[str, Any]
-    limits: Lengths
+    limits: Limits
     columns: Columns | None
     run: dict[str, Any]  # the seed, the first budget and a fingerprint of the data
     files: dict[Literal["vocabulary.json", "tokenizer.model", "start.onnx", "step.onnx"], str] = {}  # SHA-256

@@ -10,8 +10,8 @@ from seqloom.codecs.codec import Codec
 from seqloom.codecs.media.choice import Wishes
 from seqloom.codecs.structure import FLAT, Structure
 from seqloom.data.corpus import Example
+from seqloom.data.limits import Limits
 from seqloom.functions import function_of
-from seqloom.inference.limits import Limits
 from seqloom.metrics.sentences import SIMILARITIES, find_similarity
 from seqloom.training.objectives import penalties
 from seqloom.training.objectives.augmentation import Augmentation, change_for

@@ -11,11 +11,11 @@ import numpy as np
 
 from seqloom.codecs.codec import Codec
 from seqloom.data.corpus import Example, merge_references
+from seqloom.data.limits import Limits
 from seqloom.inference.confidence import Calibration
 from seqloom.inference.decoding import Decoding
 from seqloom.inference.engine import NetworkEngine
 from seqloom.inference.evaluation import NLL, PERPLEXITY, evaluate, metrics_for
-from seqloom.inference.limits import Limits
 from seqloom.inference.lookups import composed
 from seqloom.inference.predictor import Predictor
 from seqloom.inference.results import Prediction, Score

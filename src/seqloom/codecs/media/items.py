@@ -2,12 +2,13 @@
 
 import hashlib
 import re
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from seqloom.errors import SeqloomError
 
@@ -47,9 +48,21 @@ def column_kind(cells: Sequence[str]) -> str:
     return kind if kinds.count(kind) > len(kinds) / 2 else "text"
 
 
+class Archive(NamedTuple):
+    file: zipfile.ZipFile
+    members: dict[str, zipfile.ZipInfo]  # by their paths, with composed accents
+
+
+def _member_path(entry: zipfile.ZipInfo) -> str:
+    """macOS writes decomposed UTF-8 without the flag that says so, and PowerShell writes backslashes."""
+    name = entry.filename if entry.flag_bits & 0x800 else entry.orig_filename.encode("cp437").decode(errors="replace")
+    return unicodedata.normalize("NFC", name.replace("\\", "/"))
+
+
 @lru_cache(maxsize=32)
-def _archive(path: Path, version: tuple[int, int]) -> zipfile.ZipFile:
-    return zipfile.ZipFile(path)
+def _archive(path: Path, version: tuple[int, int]) -> Archive:
+    file = zipfile.ZipFile(path)
+    return Archive(file, {name: entry for entry in file.infolist() for name in (entry.filename, _member_path(entry))})
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +70,7 @@ def _archives_in(folder: Path, version: int) -> list[Path]:
     return sorted(path for path in folder.glob("*.[zZ][iI][pP]") if path.is_file())
 
 
-def archives(folder: Path) -> tuple[list[zipfile.ZipFile], list[Path]]:
+def archives(folder: Path) -> tuple[list[Archive], list[Path]]:
     """The zip archives in a folder, and those that cannot be opened."""
     sound, broken = [], []
     for path in _archives_in(folder, folder.stat().st_mtime_ns) if folder.is_dir() else ():
@@ -78,10 +91,10 @@ def _member(path: Path) -> bytes:
     """The file that would be at `path` if the zip archives in a folder above it were unpacked."""
     doubt = ""
     for folder in path.parents[:ARCHIVE_DEPTH]:
-        name, (sound, broken) = path.relative_to(folder).as_posix(), archives(folder)
+        name, (sound, broken) = unicodedata.normalize("NFC", path.relative_to(folder).as_posix()), archives(folder)
         doubt = doubt or (f", and {broken[0]} is cut off or no zip archive" if broken else "")
-        for archive in sound:
-            if entry := archive.NameToInfo.get(name):
+        for archive, members in sound:
+            if entry := members.get(name):
                 _refuse_size(entry.file_size)
                 try:
                     return archive.read(entry)

@@ -5,7 +5,18 @@ from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.memory import scratch
 from seqloom.kernels.cpu.simd import LANES, count_above, exp, load, store, total
-from seqloom.kernels.cpu.target import compiled, inner
+from seqloom.kernels.cpu.target import compiled, inlined, inner
+
+
+@inlined
+def offer(value: float, column: int, best: Array, columns: Array, row: int) -> None:
+    """Put a value and its column in their place among a row's `best`, which fall, unless it is no better than any."""
+    slot = best.shape[1] - 1
+    if value > best[row, slot]:
+        while slot > 0 and best[row, slot - 1] < value:
+            best[row, slot], columns[row, slot] = best[row, slot - 1], columns[row, slot - 1]
+            slot -= 1
+        best[row, slot], columns[row, slot] = value, column
 
 
 @compiled
@@ -19,12 +30,7 @@ def greatest(values: Array, k: int, first: int) -> tuple[Array, Array]:
             if j + LANES <= width and count_above(load(values, (i, j)), best[i, k - 1]) == 0:
                 continue
             for column in range(j, min(j + LANES, width)):
-                value, slot = values[i, column], k - 1
-                if value > best[i, slot]:
-                    while slot > 0 and best[i, slot - 1] < value:
-                        best[i, slot], columns[i, slot] = best[i, slot - 1], columns[i, slot - 1]
-                        slot -= 1
-                    best[i, slot], columns[i, slot] = value, column
+                offer(values[i, column], column, best, columns, i)
     return best, columns
 
 

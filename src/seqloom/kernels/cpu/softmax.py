@@ -5,6 +5,7 @@ from numpy import ndarray as Array
 
 from seqloom.kernels.cpu.linear import project
 from seqloom.kernels.cpu.memory import scratch
+from seqloom.kernels.cpu.selection import offer
 from seqloom.kernels.cpu.simd import (
     LANES,
     count_above,
@@ -75,12 +76,9 @@ def _best_of_row(logits: Array, i: int, first: int, lanes: Array, scores: Array,
         sums += exp(values - peak)
         if count_above(splat(bar), values) < LANES:
             for token in range(max(j, first), j + LANES):
-                value, slot = element(logits, i * width + token), k - 1
-                if value >= bar and value > scores[row, slot]:
-                    while slot > 0 and scores[row, slot - 1] < value:
-                        scores[row, slot], ids[row, slot] = scores[row, slot - 1], ids[row, slot - 1]
-                        slot -= 1
-                    scores[row, slot], ids[row, slot] = value, token
+                value = element(logits, i * width + token)
+                if value >= bar:
+                    offer(value, token, scores, ids, row)
                     bar = max(bar, scores[row, k - 1])
     normaliser = peak + np.log(total(sums))
     for slot in range(k):

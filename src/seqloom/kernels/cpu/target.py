@@ -1,5 +1,9 @@
 """The processor that numba compiles for, and the options that every compiled function shares."""
 
+import hashlib
+import logging
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba import config, njit
@@ -9,21 +13,35 @@ from numba.core.runtime import rtsys
 
 _listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = frozenset(name[1:] for name in _listed.split(",") if name.startswith("+"))
+SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
 
 
 class _Cache(FunctionCache):
-    """Numba's own would first set up its whole compiler, which takes longer than a small prediction."""
-
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first set up its whole compiler, which takes longer than a small prediction."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        """Numba's own misses an upgrade that changes only a function which the kernel calls in another file."""
+        return *super()._index_key(signature, codegen), SOURCES
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger("seqloom").warning(
+        "No folder can keep the compiled kernels, so every start is slow. Set NUMBA_CACHE_DIR to a writable one."
+    )
 
 
 def compiled(function: Any) -> Any:
     """A kernel that Python calls. It is compiled once and kept on disk."""
     kernel = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    kernel._cache = _Cache(function)
+    try:
+        kernel._cache = _Cache(function)
+    except RuntimeError:
+        _warn_of_no_cache()
     return kernel
 
 

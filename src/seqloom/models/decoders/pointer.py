@@ -58,9 +58,5 @@ class Pointer(Decoder):
         context, weights, reading = self.attention.context(decoded.features, layout, reading, bonus)
         x = self.norm(self.attention.output(context, residual=decoded.features))
         pointed = Pointed((x * self.gate).sum(1) + self.bias, weights, sources)
-        return Decoded(x, (*decoded.weights, weights[:, None]), pointed), (
-            inner,
-            reading,
-            ids,
-            gather(written, layout.offsets[1:] - 1),
-        )
+        state = inner, reading, ids, gather(written, layout.offsets[1:] - 1)
+        return Decoded(x, (*decoded.weights, weights[:, None]), pointed), state

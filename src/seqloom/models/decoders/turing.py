@@ -54,13 +54,8 @@ class TuringDecoder(Decoder):
     ) -> None:
         super().__init__()
         width = embedding.width
-        self.embedding, self.slots, self.size, self.by_location, self.feedback = (
-            embedding,
-            slots,
-            size,
-            by_location,
-            feedback,
-        )
+        self.embedding, self.slots, self.size = embedding, slots, size
+        self.by_location, self.feedback = by_location, feedback
         forgetful = controller == "feed-forward"
         self.controller: Any = (
             Linear(width + size, 2 * width, bias=True, relu=True)

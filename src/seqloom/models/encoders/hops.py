@@ -46,12 +46,9 @@ class MemoryNetwork(nn.Module):
             F.embedding_bag(ids, table, starts, mode="sum", per_sample_weights=on(table, weights).to(table.dtype))
             for weights in (real, real * ((parts.positions + 0.5) / words - 0.5))
         )
-        steps = 1 + (
-            noise.generator().random(wholes.size) < self.gaps
-            if self.training and self.gaps
-            else np.zeros(wholes.size, int)
-        )
-        times = steps.cumsum()
+        gapped = self.training and self.gaps
+        skips = noise.generator().random(wholes.size) < self.gaps if gapped else np.zeros(wholes.size, bool)
+        times = (1 + skips).cumsum()
         ages = times[wholes.offsets[1:] - 1][wholes.owners] - times
         slopes = torch.linspace(-2, 2, self.width, device=ids.device).repeat(table.shape[1] // self.width)
         return (plain + slopes * tilted + gather(self.table, ages.clip(max=OLDEST))).split(self.width, 1)

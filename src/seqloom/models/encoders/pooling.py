@@ -22,10 +22,8 @@ class Pooling(nn.Module):
         super().__init__()
         self.kind, self.norm = kind, Norm(width) if kind == "last" else nn.Identity()
         if kind == "attention":
-            self.hidden, self.query = (
-                Linear(width, width, bias=True),
-                nn.Parameter(torch.randn(width) * 0.1 * width**-0.5),
-            )
+            self.hidden = Linear(width, width, bias=True)
+            self.query = nn.Parameter(torch.randn(width) * 0.1 * width**-0.5)
         self.guide = Linear(width, width) if guided else None
 
     def forward(self, memory: Memory, seen: list[Tensor] | None = None, guides: Tensor | None = None) -> Tensor:

@@ -24,10 +24,8 @@ class FrameHead(Head):
     def __init__(self, width: int, size: int, outputs: int) -> None:
         super().__init__()
         self.size = size  # of a frame
-        self.hidden, self.output = (
-            Linear(width, 2 * width, bias=True, relu=True),
-            Readout(2 * width, outputs + 1, gain=2),
-        )
+        self.hidden = Linear(width, 2 * width, bias=True, relu=True)
+        self.output = Readout(2 * width, outputs + 1, gain=2)
 
     def density(self, parameters: Tensor, frames: Tensor) -> Tensor:
         """[N]: its logarithm."""
@@ -43,9 +41,8 @@ class FrameHead(Head):
 
     def _terms(self, decoded: Decoded, labels: Tensor) -> tuple[Tensor, Tensor]:
         (ending, parameters), going, ended = self.answer(decoded), labels[:, 0] == FRAME, labels[:, 0] == END
-        return F.logsigmoid(ending) * ended + F.logsigmoid(-ending) * going, self.density(
-            parameters, labels[:, 1:]
-        ) * going
+        ends = F.logsigmoid(ending) * ended + F.logsigmoid(-ending) * going
+        return ends, self.density(parameters, labels[:, 1:]) * going
 
     def log_probs_of(self, decoded: Decoded, labels: Tensor) -> Tensor:
         return torch.add(*self._terms(decoded, labels))

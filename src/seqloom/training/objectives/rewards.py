@@ -16,7 +16,7 @@ from seqloom.codecs.codec import Codec
 from seqloom.codecs.vocabulary import END
 from seqloom.data.batches import Batch, Sequences
 from seqloom.data.corpus import Example
-from seqloom.inference.limits import Limits
+from seqloom.data.limits import Limits
 from seqloom.inference.stepper import NetworkStepper
 from seqloom.kernels.layout import on
 from seqloom.metrics.captions import Cider

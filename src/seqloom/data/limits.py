@@ -1,17 +1,19 @@
 """How long inputs and outputs may be."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 
 @dataclass(frozen=True)
 class Limits:
     """In tokens, the end symbol included. An output may have `ratio` x its source's length + `slack`."""
 
-    longest: int  # for any source or target
-    ratio: float
-    slack: int
+    longest: Annotated[int, Field(ge=1, le=1 << 20)]  # for any source or target
+    ratio: Annotated[float, Field(ge=0, le=1 << 20)]
+    slack: Annotated[int, Field(ge=0, le=1 << 20)]
 
     @classmethod
     def fit(cls, sources: np.ndarray, targets: np.ndarray, longest: int) -> "Limits":
