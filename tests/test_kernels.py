@@ -10,11 +10,12 @@ from seqloom.kernels import hardware, noise
 from seqloom.kernels.additive import additive_scores
 from seqloom.kernels.attention import attend, attention_weights
 from seqloom.kernels.cpu import target
+from seqloom.kernels.cpu.packing import DEEPEST
 from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
 from seqloom.kernels.grid import Sweep, sweep
 from seqloom.kernels.hardware import autocast, reference_kernels
 from seqloom.kernels.layout import Layout, View
-from seqloom.kernels.linear import DEEPEST, PackedWeight, linear, weight_gradient
+from seqloom.kernels.linear import PackedWeight, linear, weight_gradient
 from seqloom.kernels.positions import Rotation
 from seqloom.kernels.recurrence import GATES, lstm_cell, recur
 from seqloom.kernels.softmax import best_of, cross_entropy, log_softmax, top_k

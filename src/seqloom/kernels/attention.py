@@ -58,7 +58,7 @@ def _reference(
 
 
 def _forward(queries: Tensor, pairs: Tensor, width: int, shape: tuple[Any, ...]) -> Tensor:
-    context = queries.new_zeros(len(queries), width)
+    context = queries.new_empty(len(queries), width)
     result = array(context)
     attend_many(array(queries), array(pairs), *shape, result, result[:0], result[:0])
     return context
@@ -76,7 +76,7 @@ class _Attend(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         queries, pairs = ctx.saved_tensors
-        query_grads = torch.zeros_like(queries)
+        query_grads = torch.empty_like(queries) if ctx.fused else torch.zeros_like(queries)
         pair_grads = query_grads if ctx.fused else torch.zeros_like(pairs)
         grads = array(upstream.contiguous()), array(query_grads), array(pair_grads)
         attend_many(array(queries), array(pairs), *ctx.shape, *grads)

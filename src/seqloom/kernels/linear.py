@@ -9,13 +9,12 @@ from torch import Tensor
 
 from seqloom.kernels import hardware
 from seqloom.kernels.cpu.linear import project
-from seqloom.kernels.cpu.packing import quantise_columns, transpose
+from seqloom.kernels.cpu.packing import column_products, quantise_columns, transpose
 from seqloom.kernels.cpu.simd import LANES, PANEL
 from seqloom.kernels.hardware import NOTHING, array, compute_dtype, is_fast, trains_int8
 from seqloom.kernels.tracing import Traced
 
 FEWEST_INT8_ROWS = 64  # for fewer, packing the weights costs more than it saves
-DEEPEST = 2560  # rows of a weight's gradient that share their scales, and whose panel fits the cache
 
 
 def _through_onednn(x: Tensor) -> bool:
@@ -51,15 +50,12 @@ def _transposed(x: Tensor) -> Tensor:
 
 
 def weight_gradient(upstream: Tensor, x: Tensor, int8: bool = False) -> Tensor:
-    """upstream.T @ x. The left side is copied, transposed, so it is the narrower of the two."""
-    flip = upstream.shape[1] > x.shape[1]
-    if int8 and len(x) % LANES == 0:
-        total, (narrow, wide) = None, (x, upstream) if flip else (upstream, x)
-        for left, right in zip(narrow.split(DEEPEST), wide.split(DEEPEST), strict=True):
-            total = PackedWeight(right.t(), int8=True).apply(_transposed(left), residual=total)
-        assert total is not None
-        return _transposed(total) if flip else total
-    if _through_onednn(x) and flip:
+    """upstream.T @ x."""
+    if int8 and len(x) % 4 == 0:
+        total = torch.empty(upstream.shape[1], x.shape[1])
+        column_products(array(upstream.contiguous()), array(x.contiguous()), total.numpy())
+        return total
+    if _through_onednn(x) and upstream.shape[1] > x.shape[1]:  # it copies the left side, transposed
         return product(x.t(), upstream).t().contiguous()
     return product(upstream.t(), x)
 

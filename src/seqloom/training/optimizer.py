@@ -5,6 +5,7 @@ works in bfloat16, one matrix at a time.
 """
 
 from collections import defaultdict
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -83,17 +84,16 @@ class Adam(Group):
     def __init__(self, parameters: dict[str, Tensor], momentum: float) -> None:
         super().__init__(parameters)
         self.betas = 1 - 2 * (1 - momentum), 1 - 0.4 * (1 - momentum)
-        self.sizes = [parameter.numel() for parameter in self.parameters]
-        self.state = {name: self.parameters[0].new_zeros(sum(self.sizes)) for name in ("mean", "square")}
+        sizes = [parameter.numel() for parameter in self.parameters]
+        self.state = {name: self.parameters[0].new_zeros(sum(sizes)) for name in ("mean", "square")}
+        self.averages = [flat.split(sizes) for flat in self.state.values()]
 
     def update(self, grads: list[Tensor], rate: float, step: int) -> None:
-        grad = torch.cat([grad.reshape(-1) for grad in grads]) if len(grads) > 1 else grads[0].reshape(-1)
-        mean = self.state["mean"].lerp_(grad, 1 - self.betas[0])
-        square = self.state["square"].mul_(self.betas[1]).addcmul_(grad, grad, value=1 - self.betas[1])
-        root = square.sqrt().add_(EPSILON)
-        rate *= (1 - self.betas[1] ** step) ** 0.5 / (1 - self.betas[0] ** step)
-        for parameter, top, bottom in zip(self.parameters, mean.split(self.sizes), root.split(self.sizes), strict=True):
-            parameter.view(-1).addcdiv_(top, bottom, value=-rate)
+        """By the kernel of `torch.optim.AdamW(fused=True)`, which passes over the values once."""
+        flat = [parameter.view(-1) for parameter in self.parameters], [grad.contiguous().view(-1) for grad in grads]
+        steps, (beta1, beta2) = [grads[0].new_full((), step, dtype=torch.float32)] * len(grads), self.betas
+        options: Any = {"eps": EPSILON, "weight_decay": 0, "amsgrad": False, "maximize": False}
+        torch._fused_adamw_(*flat, *self.averages, [], steps, lr=rate, beta1=beta1, beta2=beta2, **options)
 
 
 class Optimizer:

@@ -84,18 +84,29 @@ def _product(a: Array, flip: bool, b: Array, out: Array, rows: int, depth: int, 
             store(out, (i + 7, j), s7)
 
 
+@inlined
+def _fetch_next_head(x: Array, row: int, count: int, column: int, width: int, size: int) -> None:
+    """After a row's last head comes the first head of the next sequence, about `count` rows on."""
+    ahead = size if (column + size) % width else count * x.shape[1] + size - width
+    for j in range(0, size, LANES):
+        prefetch(x, row * x.shape[1] + column + ahead + j)
+
+
 @helper
-def _gather(source: Array, rows: Array, count: int, column: int, scale: float, out: Array) -> None:
+def _gather(source: Array, rows: Array, count: int, column: int, width: int, scale: float, out: Array) -> None:
     for i in range(count):
+        _fetch_next_head(source, rows[i], count, column, width, out.shape[1])
         for j in range(0, out.shape[1], LANES):
             store(out, (i, j), load(source, (rows[i], column + j)) * scale)
 
 
 @helper
-def _scatter_add(source: Array, rows: Array, count: int, column: int, scale: float, out: Array) -> None:
+def _scatter(source: Array, rows: Array, count: int, column: int, width: int, add: bool, out: Array) -> None:
     for i in range(count):
+        _fetch_next_head(out, rows[i], count, column, width, source.shape[1])
         for j in range(0, source.shape[1], LANES):
-            store(out, (rows[i], column + j), load(out, (rows[i], column + j)) + load(source, (i, j)) * scale)
+            values, at = load(source, (i, j)), (rows[i], column + j)
+            store(out, at, values + load(out, at) if add else values)
 
 
 @helper
@@ -120,12 +131,13 @@ def attend_many(
 ) -> None:
     """Any number of queries a sequence, forward or backward, as small matrix products.
 
-    With empty `query_grads`, add the result to `context`. Otherwise `context` is the result's gradient, and
-    the inputs' gradients are added to the last two arrays. The weights are worked out again, not stored.
+    With empty `query_grads`, write the result to `context`. Otherwise `context` is the result's gradient, and the
+    inputs' gradients go to the last two arrays. Unless those are one, sequences may share pairs, and add to theirs.
+    The weights are worked out again, not stored.
     """
     width = context.shape[1]
     size, keys_at = width // heads, pairs.shape[1] - 2 * width
-    scale, most, widest = 1 / np.sqrt(size), 0, _rounded(rows.shape[1])
+    root, most, widest = size**-0.25, 0, _rounded(rows.shape[1])
     for h in range(len(counts)):
         most = max(most, _rounded(offsets[h + 1] - offsets[h]))
     tallest = max(most, widest)
@@ -135,26 +147,26 @@ def attend_many(
     query, key, value = tall[:tallest], tall[tallest : 2 * tallest], tall[2 * tallest : 3 * tallest]
     upstream, result = tall[3 * tallest : 4 * tallest], tall[4 * tallest :]
     flipped, weights, slopes = wide[:size], wide[size : size + most], wide[size + most :]
-    own = np.empty(most, np.int64)
+    own, never, shared = np.empty(most, np.int64), np.bool_(False), query_grads.ctypes.data != pair_grads.ctypes.data
     for h in range(len(counts)):
         asked, count, seen = offsets[h + 1] - offsets[h], counts[h], rows[h]
         for i in range(asked):
             own[i] = offsets[h] + i
         for column in range(0, width, size):
-            _gather(queries, own, asked, column, scale, query)
-            _gather(pairs, seen, count, keys_at + column, 1.0, key)
-            _gather(pairs, seen, count, keys_at + width + column, 1.0, value)
+            _gather(queries, own, asked, column, width, root, query)
+            _gather(pairs, seen, count, keys_at + column, width, root, key)
+            _gather(pairs, seen, count, keys_at + width + column, width, 1.0, value)
             _transpose(key, count, flipped)
             _product(query, False, flipped, weights, asked, size, count)
             for i in range(asked):
                 _softmax(weights, i, count - asked + i + 1 if causal else count, count)
             if len(query_grads) == 0:
                 _product(weights, False, value, result, asked, count, size)
-                _scatter_add(result, own, asked, column, 1.0, context)
+                _scatter(result, own, asked, column, width, never, context)
                 continue
-            _gather(context, own, asked, column, 1.0, upstream)
+            _gather(context, own, asked, column, width, 1.0, upstream)
             _product(weights, True, upstream, result, count, asked, size)
-            _scatter_add(result, seen, count, keys_at + width + column, 1.0, pair_grads)
+            _scatter(result, seen, count, keys_at + width + column, width, shared, pair_grads)
             _transpose(value, count, flipped)
             _product(upstream, False, flipped, slopes, asked, size, count)
             for i in range(asked):  # back through the softmax
@@ -163,11 +175,11 @@ def attend_many(
                     sums += keep_first(load(weights, (i, j)) * load(slopes, (i, j)), count - j, 0)
                 mean = total(sums)
                 for j in range(0, count, LANES):
-                    store(slopes, (i, j), load(weights, (i, j)) * (load(slopes, (i, j)) - mean))
+                    store(slopes, (i, j), load(weights, (i, j)) * (load(slopes, (i, j)) - mean) * root)
             _product(slopes, False, key, result, asked, count, size)
-            _scatter_add(result, own, asked, column, scale, query_grads)
+            _scatter(result, own, asked, column, width, never, query_grads)
             _product(slopes, True, query, result, count, asked, size)
-            _scatter_add(result, seen, count, keys_at + column, 1.0, pair_grads)
+            _scatter(result, seen, count, keys_at + column, width, shared, pair_grads)
 
 
 @inlined

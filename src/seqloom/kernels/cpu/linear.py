@@ -71,27 +71,28 @@ def _quantise(x: Array, start: int, count: int, out: Array, ranges: Array) -> No
 
 
 @inlined
-def _multiply(rows: Array, first: int, count: int, panels: Array, panel: int, sums: Array) -> None:
-    """sums[:count] = rows[first : first + count] @ panels[panel], for at most a tile of rows."""
+def _multiply(rows: Array, flip: bool, first: int, count: int, panels: Array, panel: int, sums: Array) -> None:
+    """sums[:count] = rows[first : first + count] @ panels[panel], for at most a tile of rows, or if `flip` columns."""
     depth = panels.shape[1]
+    down, along = (1, BLOCK) if flip else (depth, 1)
     if count < TILE // 2:
         for i in range(count):
             s0 = zero_panel(panels)
             for k in range(depth):
-                s0 = accumulate(s0, element(rows, (first + i) * depth + k), load_panel(panels, (panel, k, 0)))
+                s0 = accumulate(s0, element(rows, (first + i) * down + k * along), load_panel(panels, (panel, k, 0)))
             store(sums, (i, 0), s0)
         return
     s0 = s1 = s2 = s3 = s4 = s5 = zero_panel(panels)
     ahead = ((panel + 1) * PANEL + first // TILE * LANES) * depth  # each tile fetches a part of the next panel
     for k in range(depth):
         prefetch(panels, ahead + k * LANES)
-        weights, at = load_panel(panels, (panel, k, 0)), first * depth + k
+        weights, at = load_panel(panels, (panel, k, 0)), first * down + k * along
         s0 = accumulate(s0, element(rows, at), weights)
-        s1 = accumulate(s1, element(rows, at + depth), weights)
-        s2 = accumulate(s2, element(rows, at + 2 * depth), weights)
-        s3 = accumulate(s3, element(rows, at + 3 * depth), weights)
-        s4 = accumulate(s4, element(rows, at + 4 * depth), weights)
-        s5 = accumulate(s5, element(rows, at + 5 * depth), weights)
+        s1 = accumulate(s1, element(rows, at + down), weights)
+        s2 = accumulate(s2, element(rows, at + 2 * down), weights)
+        s3 = accumulate(s3, element(rows, at + 3 * down), weights)
+        s4 = accumulate(s4, element(rows, at + 4 * down), weights)
+        s5 = accumulate(s5, element(rows, at + 5 * down), weights)
     store(sums, (0, 0), s0)
     store(sums, (1, 0), s1)
     store(sums, (2, 0), s2)
@@ -100,9 +101,17 @@ def _multiply(rows: Array, first: int, count: int, panels: Array, panel: int, su
     store(sums, (5, 0), s5)
 
 
-@helper
-def _apply_panels(
+@inlined
+def _fetch_tile(x: Array, row: int, column: int) -> None:
+    for i in range(row, row + TILE):
+        for j in range(0, PANEL, LANES):
+            prefetch(x, i * x.shape[1] + column + j)
+
+
+@inlined
+def apply_panels(
     rows: Array,
+    flip: bool,
     ranges: Array,
     count: int,
     panels: Array,
@@ -113,17 +122,26 @@ def _apply_panels(
     start: int,
     sums: Array,
     spare: Array,
+    coming: Array,
 ) -> None:
-    """Multiply a block of prepared rows, and write it to `out` from row `start`."""
+    """Multiply a block of prepared rows, and write it to `out` from row `start`.
+
+    Memory would idle during the products, so they bring in what is `coming`, and the place of each result.
+    """
+    fetched, share = 0, (coming.size // (len(panels) * -(-count // TILE) * LANES) + 1) * LANES
     for panel in range(len(panels)):
         j, left = panel * PANEL, out.shape[1] - panel * PANEL
         for first in range(0, count, TILE):
-            _multiply(rows, first, min(TILE, count - first), panels, panel, sums)
-            scale, weight_sum, bias = (
-                load_panel(columns, (0, j)),
-                load_panel(columns, (1, j)),
-                load_panel(columns, (2, j)),
-            )
+            if len(out) > 2 * BLOCK:  # fewer rows are in the cache already
+                _fetch_tile(out, start + first, j)
+                if len(residual):
+                    _fetch_tile(residual, start + first, j)
+            for at in range(fetched, min(fetched + share, coming.size), LANES):
+                prefetch(coming, at)
+            fetched += share
+            _multiply(rows, flip, first, min(TILE, count - first), panels, panel, sums)
+            scale, weight_sum = load_panel(columns, (0, j)), load_panel(columns, (1, j))
+            bias = load_panel(columns, (2, j))
             for i in range(first, min(first + TILE, count)):
                 y = load_panel(sums, (i - first, 0)) * element(ranges, 2 * i) * scale
                 y = maximum(y + (weight_sum * element(ranges, 2 * i + 1) + bias), floor)
@@ -132,8 +150,8 @@ def _apply_panels(
                     continue
                 store(spare, (0, 0), y)  # the last panel is wider than what is left of the row
                 for lane in range(0, left, LANES):
-                    part, at = load(spare, (0, lane)), (start + i, j + lane)
-                    store(out, at, part + load(residual, at) if len(residual) else part)
+                    part, place = load(spare, (0, lane)), (start + i, j + lane)
+                    store(out, place, part + load(residual, place) if len(residual) else part)
 
 
 @compiled
@@ -161,5 +179,6 @@ def project(x: Array, panels: Array, columns: Array, norm: Array, floor: float, 
         for i in range(count, -(-count // TILE) * TILE):  # junk in a tile's spare rows could be slow subnormals
             for j in range(rows.shape[1]):
                 rows[i, j] = 0
-        _apply_panels(rows, ranges, count, panels, columns, floor, residual, out, start, sums, spare)
+        coming = x[start + BLOCK : start + 2 * BLOCK]
+        apply_panels(rows, False, ranges, count, panels, columns, floor, residual, out, start, sums, spare, coming)
     hold(room)

@@ -106,7 +106,6 @@ def replay(
             elif op == Op.ATTEND_SOURCE:
                 attend_one(x, sources[number], rows[first:last], counts[first:last], vectors, out)
             elif op == Op.ATTEND_SELF:  # rows are numbered over the whole batch, so the registers start `top` earlier
-                out.fill(0)
                 x, out = _earlier(x, top), _earlier(out, top)
                 view, heads = (rows[first:last], counts[first:last]), out.shape[1] // (len(vectors) * LANES)
                 attend_many(x, x, starts[first : last + 1], *view, heads, np.bool_(False), out, out[:0], out[:0])
