@@ -11,8 +11,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-import snowballstemmer
-from rapidfuzz.distance import LCSseq
 
 Words = tuple[str, ...]
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -51,6 +49,8 @@ def bleu_value(order: int, sums: np.ndarray) -> float:
 
 def rouge_l(output: str, references: Sequence[str]) -> float:
     """The F score, beta 1.2, of the best precision and the best recall of a longest common subsequence (Lin 2004)."""
+    from rapidfuzz.distance import LCSseq
+
     written, wanted = words(output), [words(reference) for reference in references]
     common = [LCSseq.similarity(written, each) for each in wanted]
     if not max(common):
@@ -64,6 +64,8 @@ def rouge_l(output: str, references: Sequence[str]) -> float:
 
 @lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
+    import snowballstemmer
+
     return snowballstemmer.stemmer("porter").stemWord(word)
 
 

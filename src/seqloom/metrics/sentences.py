@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cpdist
-from sacrebleu.metrics import BLEU
 
 from seqloom.errors import SeqloomError, unknown
 from seqloom.functions import function_of, is_custom
@@ -28,6 +25,8 @@ def _counts(outputs: Texts, references: Texts, units: Callable[[str], Iterable[i
 
 def sentence_bleu(outputs: Texts, references: Texts) -> np.ndarray:
     """sacreBLEU's, with one added to the counts of orders above the first (Lin and Och 2004)."""
+    from sacrebleu.metrics import BLEU
+
     tokenize = BLEU(tokenize=bleu_tokenizer([[text] for text in set(references)])).tokenizer
     words: dict[str, int] = {}
     shared, written, wanted = _counts(
@@ -48,6 +47,9 @@ def sentence_chrf(outputs: Texts, references: Texts) -> np.ndarray:
 
 def edit_similarity(outputs: Texts, references: Texts) -> np.ndarray:
     """One less the edits of characters, over the longer text's length."""
+    from rapidfuzz.distance import Levenshtein
+    from rapidfuzz.process import cpdist
+
     return cpdist(outputs, references, scorer=Levenshtein.normalized_similarity, dtype=np.float64)
 
 

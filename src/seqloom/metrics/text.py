@@ -10,8 +10,6 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
-from sacrebleu.metrics import BLEU, CHRF
 
 from seqloom.errors import unknown
 from seqloom.metrics import captions
@@ -42,7 +40,7 @@ class Metric(NamedTuple):
     higher_is_better: bool
 
 
-def _sacrebleu(metric: BLEU | CHRF, outputs: Outputs, references: References) -> Tally:
+def _sacrebleu(metric: Any, outputs: Outputs, references: References) -> Tally:
     """The two halves of `corpus_score`, which sacreBLEU's own significance tests also call apart."""
     streams: Any = list(zip_longest(*references))  # None stands for a reference that an output lacks
     counts = np.array(metric._extract_corpus_statistics(outputs, streams))
@@ -66,10 +64,14 @@ def bleu_tokenizer(references: References) -> str:
 
 
 def bleu(outputs: Outputs, references: References) -> Tally:
+    from sacrebleu.metrics import BLEU
+
     return _sacrebleu(BLEU(tokenize=bleu_tokenizer(references), force=True), outputs, references)
 
 
 def chrf(outputs: Outputs, references: References) -> Tally:
+    from sacrebleu.metrics import CHRF
+
     return _sacrebleu(CHRF(), outputs, references)
 
 
@@ -79,6 +81,8 @@ def _canonical(text: str) -> str:
 
 def _error_rate(outputs: Outputs, references: References, units: Callable[[str], Sequence[str]]) -> Tally:
     """Edits to reach each output's nearest reference, over the length of those references."""
+    from rapidfuzz.distance import Levenshtein
+
     rows = []
     for output, group in zip(outputs, references, strict=True):
         written, wanted = units(_canonical(output)), [units(_canonical(reference)) for reference in group]

@@ -27,7 +27,9 @@ def _advance(
 
     A hypothesis's candidates come best first, so this is a merge: take the best of their heads, again and again.
     """
-    most, length = min(log_probs.size, places.sum()), prefixes.shape[1]
+    most, length = 0, prefixes.shape[1]
+    for free in places:  # loading a kernel that calls `sum` would import SciPy
+        most += free
     parents, sources, totals = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float64)
     longer, tokens, staying = np.empty((most, length + 1), np.int64), np.empty(most, np.int64), np.empty(most, np.bool_)
     heads, ahead, count, first, leaving = np.zeros(len(owners), np.int64), np.empty(most, np.float64), 0, 0, 0
