@@ -20,6 +20,13 @@ def test_help_does_not_import_torch():
     assert "torch" not in done.stderr
 
 
+def test_predicting_imports_nothing_for_scoring(model):
+    command = [sys.executable, "-X", "importtime", "-m", "seqloom", "predict", model.path]
+    model.predict(["abc"])  # compiling would import more
+    imported = subprocess.run(command, **PIPES, input="abc\n", check=True).stderr
+    assert [name for name in ("numba", "sacrebleu", "rapidfuzz", "scipy.linalg") if name in imported] == ["numba"]
+
+
 def test_recipes():
     assert "attention-rnn" in run("recipes").stdout
     assert "pre, post" in run("recipes", "transformer").stdout

@@ -278,6 +278,6 @@ def test_a_kept_kernel_is_dropped_when_any_kernel_file_changes(monkeypatch, tmp_
     hits = []
     for sources in ("old", "old", "new"):
         monkeypatch.setattr(target, "SOURCES", sources)
-        kernel = target.compiled(_doubled)
-        hits.append((kernel(2), kernel.stats.cache_hits.total()))
-    assert hits == [(4, 0), (4, 1), (4, 0)]
+        kernel, before = target.compiled(_doubled), target.compiling_seconds()
+        hits.append((kernel(2), kernel.stats.cache_hits.total(), target.compiling_seconds() > before))
+    assert hits == [(4, 0, True), (4, 1, False), (4, 0, True)]

@@ -294,3 +294,13 @@ def test_a_saved_model_does_not_depend_on_later_defaults(train, monkeypatch):
     path = train().path
     monkeypatch.setattr(RECIPES["transformer"].settings.model_fields["disguise"], "default", 0.5)
     assert seqloom.load(path).settings["disguise"] == 0.2
+
+
+@pytest.mark.parametrize(("minutes", "asked", "left"), [(2, True, 80), (0.5, True, 15), (0.5, False, 30)])
+def test_compiling_never_uses_up_the_budget(monkeypatch, minutes, asked, left):
+    now = [100.0]
+    monkeypatch.setattr(budget.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(budget, "compiling_seconds", lambda: now[0] - 93)
+    clock = Clock(Budget(minutes=minutes), started=100.0, asked=asked)
+    now[0] += 40
+    assert clock.seconds_left(0) == left

@@ -105,11 +105,13 @@ def train(
                 trainer = resumed_run(request, material, Saved.open(folder), workers)
             else:
                 check_destination(folder, overwrite)  # another run may have come and gone since the first look
-            finished = trainer.run(workers, request.started)
+            finished = trainer.run(workers, request.started, asked=bool(budget))
     if not finished:
         display.note(f"Interrupted at step {trainer.state.step:,}. {folder} is usable; add --resume to train on.")
         raise KeyboardInterrupt
     if team.leads:
+        if trainer.clock.excused >= 1:
+            display.note(f"Compiling took {duration(trainer.clock.excused)} outside the budget. Later runs skip it.")
         best = next(record for record in reversed(trainer.state.log) if record["best"])
         scores = ", ".join(f"{name} {value:.2f}" for name, value in best["dev"].items())
         display.note(f"Saved to {folder} after {duration(trainer.clock.elapsed)}: step {best['step']:,}, dev {scores}.")

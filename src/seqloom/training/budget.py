@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 
 from seqloom.errors import SeqloomError
+from seqloom.kernels.cpu.target import compiling_seconds
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,34 @@ class Budget:
         return f"{self.steps:,} steps" if self.steps else f"{self.minutes:g} minute{'s' * (self.minutes != 1)}"
 
 
+def working_time() -> float:
+    """For timing steps: `time.monotonic`, standing still while a first run compiles its kernels."""
+    return time.monotonic() - compiling_seconds()
+
+
 class Clock:
     """Progress through a budget, from 0 to 1."""
 
-    def __init__(self, budget: Budget, started: float, spent: float = 0, progress: float = 0) -> None:
-        """`started` is when this command began, on `time.monotonic`; `spent` is what earlier ones used."""
+    def __init__(
+        self, budget: Budget, started: float, spent: float = 0, progress: float = 0, asked: bool = True
+    ) -> None:
+        """`started` is when this command began, on `time.monotonic`; `spent` is what earlier ones used.
+
+        Compiling may take half of a budget that the user `asked` for, and none of another.
+        """
         self.budget, self.origin, self.progress = budget, started - spent, progress
         self.reserve = 0.0  # seconds to keep for the last validation and saving
         self._pace = 0.0  # seconds a step, smoothed
+        self._counted = compiling_seconds() + 30 * (budget.minutes or 0) * asked
+
+    @property
+    def excused(self) -> float:
+        """Seconds of compiling that are outside the budget."""
+        return max(0.0, compiling_seconds() - self._counted)
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self.origin
+        return time.monotonic() - self.origin - self.excused
 
     def seconds_left(self, step: int) -> float:
         if self.budget.steps:

@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from seqloom.errors import SeqloomError
 from seqloom.kernels.hardware import row_multiple
 from seqloom.kernels.workers import Workers
 from seqloom.models.network import Network
-from seqloom.training.budget import Budget, Clock, rate_factor
+from seqloom.training.budget import Budget, Clock, rate_factor, working_time
 from seqloom.training.checkpoint import RunState, Saver, restore
 from seqloom.training.display import Display
 from seqloom.training.graphed import GradientGraphs, fixed_batch
@@ -68,10 +67,10 @@ class Trainer:
     def restore(self, tensors: dict[str, Tensor]) -> None:
         restore(self._groups, tensors)
 
-    def run(self, workers: Workers, started: float) -> bool:
-        """Train to the end of the budget, counted from `started`. False if it was interrupted first."""
+    def run(self, workers: Workers, started: float, asked: bool) -> bool:
+        """Train to the end of the budget. False if it was interrupted first. The last two are as in `Clock`."""
         state = self.state
-        self.clock = clock = Clock(Budget(**state.budget), started, state.seconds, state.progress)
+        self.clock = clock = Clock(Budget(**state.budget), started, state.seconds, state.progress, asked)
         clock.reserve = EXIT_SECONDS
         team, stopping = self.team, 0.0
         team.check_agreement(f"{self.saver.identity} {state.step} {state.parts}")
@@ -92,11 +91,11 @@ class Trainer:
     def _keep(self, before: float, workers: Workers) -> None:
         if self.clock.progress >= 1 or self._validation_due(before):
             self._validate(workers)
-        elif not self._saved_at or time.monotonic() - self._saved_at > SAVE_EVERY:
+        elif not self._saved_at or working_time() - self._saved_at > SAVE_EVERY:
             self._save(self.network.weights() if self.state.merit is None else self.best, self.state.findings)
 
     def _step(self, workers: Workers) -> None:
-        began, state, settings, device = time.monotonic(), self.state, self.settings, self.network.device
+        began, state, settings, device = working_time(), self.state, self.settings, self.network.device
         multiple = row_multiple(device, settings.precision)
         own = self.shuffler.next(state.parts)[self.team.rank :: self.team.size]
         taken = (self.pairs.take(run) for part in own for run in evened(part, self.shuffler.sizes))
@@ -117,7 +116,7 @@ class Trainer:
             if self._bad_steps >= MOST_BAD_STEPS:
                 raise self._divergence()
         state.step += 1
-        seconds = time.monotonic() - began
+        seconds = working_time() - began
         self._tally.steps, self._tally.seconds = self._tally.steps + 1, self._tally.seconds + seconds
         self.clock.advance(state.step, seconds)
         self.display.progress(self.clock.progress, state.step, loss / count, self.clock.seconds_left(state.step))
@@ -143,7 +142,7 @@ class Trainer:
         After an interruption they are offered for use but not remembered as the best, so that a resumed run
         chooses among the same candidates as an unbroken one.
         """
-        began, state, tally, weights = time.monotonic(), self.state, self._tally, self.network.weights()
+        began, state, tally, weights = working_time(), self.state, self._tally, self.network.weights()
         verdict = self.validator(self.network, workers)
         if not (tally.count and all(map(math.isfinite, verdict.scores.values())) and _finite(weights)):
             raise self._divergence()
@@ -167,7 +166,7 @@ class Trainer:
         state.log.append(record)
         self._save(*((weights, verdict.findings) if better else (self.best, state.findings)))
         self.display.validation(record | {"seconds_left": self.clock.seconds_left(state.step)})
-        self._tally, seconds = Tally(), time.monotonic() - began
+        self._tally, seconds = Tally(), working_time() - began
         self._validating, self.clock.reserve = self._validating + seconds, 1.2 * seconds + EXIT_SECONDS
 
     def _save(self, weights: dict[str, Tensor], findings: dict[str, Any]) -> None:
@@ -176,7 +175,7 @@ class Trainer:
         state = self.state
         state.position, state.progress, state.seconds = self.shuffler.position, self.clock.progress, self.clock.elapsed
         self.saver.save(state, self._groups, weights, findings)
-        self._saved_at = time.monotonic()
+        self._saved_at = working_time()
 
 
 def _finite(weights: dict[str, Tensor]) -> bool:

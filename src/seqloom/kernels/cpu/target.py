@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import config, njit
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
@@ -14,6 +15,14 @@ from numba.core.runtime import rtsys
 _listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = frozenset(name[1:] for name in _listed.split(",") if name.startswith("+"))
 SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
+
+_compiler = event.TimingListener()
+event.register("numba:compile", _compiler)
+
+
+def compiling_seconds() -> float:
+    """That this process has spent on kernels which were not on disk."""
+    return _compiler.duration if _compiler.done else 0.0
 
 
 class _Cache(FunctionCache):
