@@ -91,7 +91,9 @@ def test_a_row_does_not_depend_on_its_batch(int8):
     assert torch.equal(together, torch.cat([packed.apply(row[None]) for row in x]))
 
 
-@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(64, 48, 80), (DEEPEST + 32, 96, 16), (70, 16, 32)])
+@pytest.mark.parametrize(
+    ("rows", "inputs", "outputs"), [(64, 48, 80), (DEEPEST + 36, 96, 16), (64, 16, 208), (70, 16, 32)]
+)
 def test_int8_training_product(rows, inputs, outputs):
     tensors = [torch.randn(shape, requires_grad=True) for shape in [(rows, inputs), (outputs, inputs), (outputs,)]]
     with autocast(CPU, "int8"):

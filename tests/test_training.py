@@ -17,7 +17,7 @@ from seqloom.storage.writer import locked
 from seqloom.training import budget
 from seqloom.training.budget import Budget, Clock, rate_factor
 from seqloom.training.objectives.likelihood import Likelihood
-from seqloom.training.optimizer import orthogonalise
+from seqloom.training.optimizer import EPSILON, Adam, orthogonalise
 from seqloom.training.trainer import Trainer
 from seqloom.training.validation import Validator, Verdict
 
@@ -304,3 +304,14 @@ def test_compiling_never_uses_up_the_budget(monkeypatch, minutes, asked, left):
     clock = Clock(Budget(minutes=minutes), started=100.0, asked=asked)
     now[0] += 40
     assert clock.seconds_left(0) == left
+
+
+def test_adam_is_pytorchs():
+    ours = {"matrix": torch.randn(5, 7), "vector": torch.randn(19)}
+    theirs, adam = [weight.clone() for weight in ours.values()], Adam(ours, 0.9)
+    reference = torch.optim.Adam(theirs, 0.1, adam.betas, EPSILON, foreach=False)
+    for step in (1, 2, 3):
+        theirs[0].grad, theirs[1].grad = torch.randn(7, 5).t(), torch.randn(1).expand(19)
+        adam.update([weight.grad for weight in theirs], 0.1, step)
+        reference.step()
+    torch.testing.assert_close([*ours.values()], theirs)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Calibration(NamedTuple):
         return cls(measure, weights.round(6).tolist())
 
     @classmethod
-    def restore(cls, saved: object, place: object) -> Self:
+    def restore(cls, saved: Any, place: object) -> Self:
         match saved:
             case [("exact_match" | "chrf") as measure, [*weights]] if len(weights) == len(PRIOR):
                 if all(isinstance(weight, float) and abs(weight) < 1e6 for weight in weights):

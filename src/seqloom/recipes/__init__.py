@@ -84,15 +84,12 @@ def recipe_for(corpus: Corpus, asked: Recipe | None = None) -> Recipe:
     if found := next((recipe for recipe in ([asked] if asked else DEFAULTS) if recipe.takes(kinds)), None):
         return found
     able = [recipe.name for recipe in RECIPES.values() if recipe.takes(kinds)]
-    cause = (
-        f"{asked.name} goes from {name_kinds(asked.sources)} to {name_kinds([asked.target])}"
-        if asked
-        else "no recipe does"
+    cause, remedy = (
+        "no recipe does",
+        "Check --source and --target" + f", or choose from: {', '.join(able)}" * bool(able),
     )
-    remedy = f"Check --source and --target{', or choose from: ' + ', '.join(able) if able else ''}."
-    hint = (
-        f" {AS_TEXT}." if not {*kinds} <= {"text", "nothing"} and (not asked or asked.takes(("text", "text"))) else ""
-    )
-    raise SeqloomError(
-        f"{data} goes from {name_kinds(kinds[:1])} to {name_kinds(kinds[1:])}, and {cause}. {remedy}{hint}"
-    )
+    if asked:
+        cause = f"{asked.name} goes from {name_kinds(asked.sources)} to {name_kinds([asked.target])}"
+    if not {*kinds} <= {"text", "nothing"} and (not asked or asked.takes(("text", "text"))):
+        remedy += f". {AS_TEXT}"
+    raise SeqloomError(f"{data} goes from {name_kinds(kinds[:1])} to {name_kinds(kinds[1:])}, and {cause}. {remedy}.")

@@ -1,8 +1,7 @@
 """Choosing size, batch, rate and regularisation from the data and the budget.
 
 Everything follows from two numbers: the tokens in the data, and the tokens that the budget lets a model of a
-given size see. The constants were set on dev sets of
-translation, pronunciation and inflection, and of each medium.
+given size see. The constants were set on dev sets of translation, pronunciation and inflection, and of each medium.
 """
 
 import math

@@ -51,11 +51,8 @@ class HredSettings(recurrent.AttentionRnnSettings):
         return frozenset(() if self.attends else ["attends"])
 
     def missing_for(self, name: str) -> str | None:
-        return (
-            "attends=true"
-            if name in ("attention", "match", "heads") and not self.attends
-            else super().missing_for(name)
-        )
+        idle = name in ("attention", "match", "heads") and not self.attends
+        return "attends=true" if idle else super().missing_for(name)
 
 
 def assemble_language(s: LanguageSettings, codec: Codec) -> Network:
@@ -66,9 +63,8 @@ def assemble_language(s: LanguageSettings, codec: Codec) -> Network:
 
 
 def language_weights(s: LanguageSettings) -> tuple[int, int]:
-    return 0, s.decoder_layers * (
-        8 * s.width**2 if s.network == "recurrent" else (4 * s.width + 2 * s.feed_forward) * s.width
-    )
+    inner = 8 * s.width if s.network == "recurrent" else 4 * s.width + 2 * s.feed_forward
+    return 0, s.decoder_layers * s.width * inner
 
 
 def assemble_hred(s: HredSettings, codec: Codec) -> Network:

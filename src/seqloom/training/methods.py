@@ -119,13 +119,11 @@ class Methods(Settings):
             judge = Judge.by_cider(list(examples), codec, limits)
         else:
             judge = Judge(find_similarity(self.reward, "reward"), codec, limits)
-        reward: Objective = (
-            MinimumRisk(judge, self.samples, self.sharpness)
-            if self.objective == "minimum-risk"
-            else PolicyGradient(
-                judge, self.samples, self.width, self.objective == "self-critical", self.objective == "mixer"
-            )
-        )
+        if self.objective == "minimum-risk":
+            reward: Objective = MinimumRisk(judge, self.samples, self.sharpness)
+        else:
+            self_critical, mixer = self.objective == "self-critical", self.objective == "mixer"
+            reward = PolicyGradient(judge, self.samples, self.width, self_critical, mixer)
         return Mixture(reward, self._likelihood(codec), self.likelihood_weight) if self.likelihood_weight else reward
 
     def disturbances(self, codec: Codec) -> list[Disturbance]:

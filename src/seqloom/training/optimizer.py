@@ -86,14 +86,15 @@ class Adam(Group):
         self.betas = 1 - 2 * (1 - momentum), 1 - 0.4 * (1 - momentum)
         sizes = [parameter.numel() for parameter in self.parameters]
         self.state = {name: self.parameters[0].new_zeros(sum(sizes)) for name in ("mean", "square")}
-        self.averages = [flat.split(sizes) for flat in self.state.values()]
+        self.means, self.squares = (flat.split(sizes) for flat in self.state.values())
 
     def update(self, grads: list[Tensor], rate: float, step: int) -> None:
         """By the kernel of `torch.optim.AdamW(fused=True)`, which passes over the values once."""
-        flat = [parameter.view(-1) for parameter in self.parameters], [grad.contiguous().view(-1) for grad in grads]
-        steps, (beta1, beta2) = [grads[0].new_full((), step, dtype=torch.float32)] * len(grads), self.betas
-        options: Any = {"eps": EPSILON, "weight_decay": 0, "amsgrad": False, "maximize": False}
-        torch._fused_adamw_(*flat, *self.averages, [], steps, lr=rate, beta1=beta1, beta2=beta2, **options)
+        values, grads = [each.view(-1) for each in self.parameters], [grad.contiguous().view(-1) for grad in grads]
+        steps = [grads[0].new_full((), step, dtype=torch.float32)] * len(grads)
+        options: Any = {"beta1": self.betas[0], "beta2": self.betas[1], "eps": EPSILON}
+        options |= {"weight_decay": 0, "amsgrad": False, "maximize": False}
+        torch._fused_adamw_(values, grads, self.means, self.squares, [], steps, lr=rate, **options)
 
 
 class Optimizer:
