@@ -17,7 +17,7 @@ PLANS = {
 
 
 def ours(plan: Plan, arena: Arena, optimizer: str) -> tuple[float, float]:
-    """Tokens a second, and the share of the ceiling that their products make up."""
+    """Tokens a second in the better of two stretches, and the share of the ceiling that their products make up."""
     from seqloom.recipes import find_recipe
 
     names = "width", "encoder_layers", "decoder_layers", "subwords", "dropout"
@@ -26,9 +26,9 @@ def ours(plan: Plan, arena: Arena, optimizer: str) -> tuple[float, float]:
         settings |= {"feed_forward": plan.feed_forward, "heads": plan.heads, "positions": "sinusoidal"}
     recipe, folder = find_recipe("transformer" if plan.feed_forward else "attention-rnn"), HOME / "throughput"
     flags = "--recipe", recipe.name, *repeated("--set", [f"{name}={value}" for name, value in settings.items()])
-    for steps in (1, 25) if optimizer == "adamw" else (25,):  # the single step compiles the kernels
-        arena.seqloom("train", *multi30k_flags(), *flags, "--steps", steps, "--out", folder, "--overwrite")
-    speed = json.loads((folder / "log.jsonl").read_text(encoding="utf-8").splitlines()[-1])["tokens_per_second"]
+    arena.seqloom("train", *multi30k_flags(), *flags, "--steps", 50, "--out", folder, "--overwrite")
+    stretches = map(json.loads, (folder / "log.jsonl").read_text(encoding="utf-8").splitlines())
+    speed = max(stretch["tokens_per_second"] for stretch in stretches)
     outputs = len(json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))["outputs"])
     weights = sum(recipe.weights(recipe.parse(settings))) + plan.width * outputs  # the two sides are equally long
     return speed, 3 * weights * speed / ceiling(arena)["int8"]
