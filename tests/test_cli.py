@@ -23,7 +23,7 @@ def test_help_does_not_import_torch():
 def test_predicting_imports_nothing_for_scoring(model):
     command = [sys.executable, "-X", "importtime", "-m", "seqloom", "predict", model.path]
     model.predict(["abc"])  # compiling would import more
-    imported = subprocess.run(command, **PIPES, input="abc\n", check=True).stderr
+    imported = subprocess.run(command, input="abc\n", capture_output=True, text=True, check=True).stderr
     assert [name for name in ("numba", "sacrebleu", "rapidfuzz", "scipy.linalg") if name in imported] == ["numba"]
 
 
