@@ -116,21 +116,19 @@ class Subwords(Tokenizer):
     def inventory(self) -> list[str]:
         return [self.processor.id_to_piece(i).replace("▁", " ") for i in range(1, len(self.processor))]
 
-    def _cut(self, words: list[str]) -> dict[str, list[str]]:
-        cut = {}
-        for word, pieces in zip(words, self.processor.encode(words, out_type=str, num_threads=1), strict=True):
-            # SentencePiece writes a space as U+2581. Cutting the word itself at its boundaries keeps the two apart.
-            spaced, bounds = " " + word, pairwise(accumulate(map(len, pieces), initial=0))
-            cut[word] = [spaced[a:b] for a, b in bounds] if len(pieces) > 1 else [spaced]
-        if len(self._known) < MOST_KNOWN:
-            self._known.update(entry for entry in cut.items() if len(entry[0]) <= LONGEST_KNOWN)
-        return cut
+    def _cut(self, word: str) -> list[str]:
+        # SentencePiece writes a space as U+2581. Cutting the word itself at its boundaries keeps the two apart.
+        spaced, lengths = " " + word, map(len, self.processor.encode(word, out_type=str))
+        pieces = [spaced[a:b] for a, b in pairwise(accumulate(lengths, initial=0))] or [spaced]
+        if len(word) <= LONGEST_KNOWN and len(self._known) < MOST_KNOWN:
+            self._known[word] = pieces
+        return pieces
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         """No piece reaches across a space, so a word is cut once and remembered."""
-        words, known = [normalise(text).split(" ") if text else [] for text in texts], self._known
-        new = self._cut(unknown) if (unknown := list(set().union(*words).difference(known))) else {}
-        return [[piece for word in each for piece in new.get(word) or known[word]] for each in words]
+        known, cut = self._known.get, self._cut
+        words = (normalise(text).split(" ") if text else () for text in texts)
+        return [[piece for word in each for piece in known(word) or cut(word)] for each in words]
 
 
 def plain_tokenizers() -> dict[str, Tokenizer]:
