@@ -19,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("races", nargs="*", help=", ".join(RACES))
     parser.add_argument("--cores", type=int, action="append", help="for decoding and throughput; by default 1, then 2")
-    parser.add_argument("--avx2", action="store_true", help="hold decoding and throughput to AVX2")
+    parser.add_argument("--avx2", action="store_true", help="hold every toolkit to AVX2")
     options, _ = parser.parse_args(), data_folder()
     if strange := set(options.races) - set(RACES):
         parser.error(f"no race {min(strange)!r}; choose from {', '.join(RACES)}")

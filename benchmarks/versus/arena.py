@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from harness import RUNS
+from harness import RUNS, ask_hardware
 
 Curve = list[tuple[float, float]]  # seconds and scores
 HOME = RUNS / "peers"
@@ -69,6 +69,9 @@ class Arena(NamedTuple):
         if done.returncode:
             sys.exit(f"{done.stdout[-3000:]}\nFailed: {' '.join(map(str, command))}")
         return Ran(done.stdout, started, time.time() - started)
+
+    def has_bfloat16(self) -> bool:
+        return not self.avx2 and ask_hardware("float_precision(cpu)") == "bfloat16"
 
     def seqloom(self, *arguments: object) -> Ran:
         return self.run(sys.executable, "-m", "seqloom", *arguments)

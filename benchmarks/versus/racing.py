@@ -16,20 +16,20 @@ from versus.translators import Eole, Joey, Plan
 
 GOALS = (32, 36)
 MINUTES = (0.2, 0.3, 0.45, 0.65, 1)
-SHORT = Plan(batch=1024, rate=0.002, precision="bf16")  # the best of those tried on the dev set
+SHORT = Plan(batch=1024, rate=0.002)  # the best of those tried on the dev set
 PLANS = {
     Eole: [*(SHORT._replace(steps=steps) for steps in (1200, 1600)), SHORT._replace(steps=4000, rate=0.0015)],
-    Joey: [SHORT._replace(steps=1200, precision="fp32")],
+    Joey: [SHORT._replace(steps=1200)],
 }
 NAMES = {Eole: "Eole", Joey: "Joey NMT"}
 
 
-def peer_point(kind: type[Eole] | type[Joey], plan: Plan) -> tuple[float, float]:
+def peer_point(kind: type[Eole] | type[Joey], arena: Arena, plan: Plan) -> tuple[float, float]:
     def measure() -> tuple[float, float]:
-        peer = kind(plan, Arena())
+        peer = kind(plan, arena)
         return peer.train().seconds, pieces.bleu(peer.translate("test")[0], "test")
 
-    return kept(f"{kind.__name__} {plan}", measure)
+    return kept(f"{kind.__name__} {plan} {arena}", measure)
 
 
 def time_to(goal: float, curve: Curve) -> float | None:
@@ -59,8 +59,9 @@ def draw(curves: dict[str, Curve], path: Path) -> None:
 
 
 def main(arenas: list[Arena]) -> None:
-    curves = {"seqloom": Arena().curve(multi30k_flags(), MINUTES, multi30k("test"), "bleu")}
-    curves |= {NAMES[kind]: [*map(partial(peer_point, kind), plans)] for kind, plans in PLANS.items()}
+    arena = arenas[0]._replace(cores=1)
+    curves = {"seqloom": arena.curve(multi30k_flags(), MINUTES, multi30k("test"), "bleu")}
+    curves |= {NAMES[kind]: [*map(partial(peer_point, kind, arena), plans)] for kind, plans in PLANS.items()}
     draw(curves, HOME / "race.png")
     rows, own = [], [time_to(goal, curves["seqloom"]) or math.inf for goal in GOALS]
     for name, curve in curves.items():

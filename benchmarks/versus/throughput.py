@@ -38,7 +38,7 @@ def main(arenas: list[Arena]) -> None:
     rows = []
     for arena in arenas:
         for name, plan in PLANS.items():
-            theirs = Eole(plan._replace(precision="fp32" if arena.avx2 else "bf16"), arena).tokens_per_second()
+            theirs = Eole(plan, arena).tokens_per_second()
             (adamw, share), (muon, _) = (ours(plan, arena, optimizer) for optimizer in ("adamw", "muon"))
             rows.append(
                 [arena, name, f"{adamw:,}", f"{theirs:,.0f}", f"{adamw / theirs:.2f}", f"{share:.0%}", f"{muon:,}"]

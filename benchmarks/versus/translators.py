@@ -21,7 +21,6 @@ class Plan(NamedTuple):
     steps: int = 1000
     rate: float = 0.004
     dropout: float = 0.0
-    precision: str = "bf16-mixed"  # or bf16, or fp32
 
     def __str__(self) -> str:
         return " ".join(f"{name}={value}" for name, value in self._asdict().items())
@@ -34,7 +33,7 @@ class Plan(NamedTuple):
 class Eole:
     def __init__(self, plan: Plan, arena: Arena) -> None:
         self.plan, self.arena, self.data = plan, arena, pieces.cut(plan.subwords)
-        self.folder = HOME / "eole" / str(plan).replace(" ", "_")
+        self.folder = HOME / "eole" / f"{plan} {arena}".replace(" ", "_")
 
     def _model(self) -> dict[str, Any]:
         p = self.plan
@@ -60,8 +59,8 @@ class Eole:
             "normalization": "tokens",
             "bucket_size": 29_000,
             "num_workers": 0,
-            "compute_dtype": p.precision.removesuffix("-mixed"),
-            "use_amp": p.precision.endswith("-mixed"),
+            "compute_dtype": "bf16" if self.arena.has_bfloat16() else "fp32",
+            "use_amp": False,  # mixed precision is slower
             "self_attn_backend": "pytorch",
             "optim": "adamw",
             "adam_beta2": 0.98,

@@ -18,15 +18,15 @@ ENTRANTS = {  # of which the dev set picks one
 MINUTES = (0.15, 0.3, 0.6, 2)
 
 
-def result(peer: Yoyodyne) -> dict[str, float]:
-    return kept(f"Yoyodyne {peer.task} {peer}", lambda: peer.train(Arena()))
+def result(peer: Yoyodyne, arena: Arena) -> dict[str, float]:
+    return kept(f"Yoyodyne {peer.task} {peer} {arena}", lambda: peer.train(arena))
 
 
 def main(arenas: list[Arena]) -> None:
-    rows = []
+    rows, arena = [], arenas[0]._replace(cores=1)
     for task, entrants in ENTRANTS.items():
-        peer = max(entrants, key=lambda each: result(each)["dev"])
-        best, curve = result(peer), Arena().curve(task.flags, MINUTES, [task.file("test")], "exact_match")
+        peer = max(entrants, key=lambda each: result(each, arena)["dev"])
+        best, curve = result(peer, arena), arena.curve(task.flags, MINUTES, [task.file("test")], "exact_match")
         seconds = time_to(best["test"], curve)
         sooner = f"{seconds:.0f} ({best['seconds'] / seconds:.0f}x)" if seconds else "not reached"
         runs = ", ".join(f"{seconds:.0f}: {score:.1f}" for seconds, score in curve)
