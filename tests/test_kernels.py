@@ -11,7 +11,6 @@ from seqloom.kernels.additive import additive_scores
 from seqloom.kernels.attention import attend, attention_weights
 from seqloom.kernels.cpu import target
 from seqloom.kernels.cpu.packing import DEEPEST
-from seqloom.kernels.cpu.simd import WEIGHT_LIMIT
 from seqloom.kernels.grid import Sweep, sweep
 from seqloom.kernels.hardware import autocast, reference_kernels
 from seqloom.kernels.layout import Layout, View
@@ -74,12 +73,13 @@ def test_packed_product(rows, inputs, outputs, int8):
 
 
 def test_int8_is_exact_on_the_largest_values():
-    """A sum that saturated in 16 bits would be far off here."""
-    x = torch.full((7, 512), 254.0)
-    x[:, 0] = 0
-    weight = torch.full((32, 512), float(WEIGHT_LIMIT))
+    """A sum that overflowed 16 bits would be far off here. Each input is greatest where one column has one sign."""
+    weight = torch.cat([torch.ones(1, 64), 1 + torch.rand(15, 64) / 20, torch.randn(48, 64), torch.eye(64)])
     weight[::2] *= -1
-    assert_close(PackedWeight(weight, int8=True).apply(x), x @ weight.t(), 1e-6)
+    packed, x = PackedWeight(weight, int8=True), torch.cat([weight > 0, weight < 0]).float()
+    rounded = packed.apply(torch.eye(64))
+    assert_close(rounded, weight.t(), 0.04)
+    assert_close(packed.apply(x), x @ rounded, 1e-5)
 
 
 @pytest.mark.parametrize("int8", [False, True], ids=["float32", "int8"])
@@ -92,7 +92,7 @@ def test_a_row_does_not_depend_on_its_batch(int8):
 
 
 @pytest.mark.parametrize(
-    ("rows", "inputs", "outputs"), [(64, 48, 80), (DEEPEST + 36, 96, 16), (64, 16, 208), (70, 16, 32)]
+    ("rows", "inputs", "outputs"), [(64, 48, 80), (DEEPEST + 48, 96, 16), (64, 16, 208), (70, 16, 32)]
 )
 def test_int8_training_product(rows, inputs, outputs):
     tensors = [torch.randn(shape, requires_grad=True) for shape in [(rows, inputs), (outputs, inputs), (outputs,)]]

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from seqloom.errors import SeqloomError, unknown
-from seqloom.kernels.cpu.simd import FAST_INT8, LANES
+from seqloom.kernels.cpu.dots import FAST_INT8
+from seqloom.kernels.cpu.simd import LANES
 from seqloom.kernels.cpu.target import FEATURES
 from seqloom.kernels.threads import check_threads
 

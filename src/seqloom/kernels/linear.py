@@ -51,7 +51,7 @@ def _transposed(x: Tensor) -> Tensor:
 
 def weight_gradient(upstream: Tensor, x: Tensor, int8: bool = False) -> Tensor:
     """upstream.T @ x."""
-    if int8 and len(x) % 4 == 0:
+    if int8 and len(x) % LANES == 0:
         total = torch.empty(upstream.shape[1], x.shape[1])
         column_products(array(upstream.contiguous()), array(x.contiguous()), total.numpy())
         return total

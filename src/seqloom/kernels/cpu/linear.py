@@ -8,11 +8,11 @@ rows, with a value for each output column: the weights' scale, their sum, and th
 import numpy as np
 from numpy import ndarray as Array
 
+from seqloom.kernels.cpu.dots import TILE, accumulate, span, zero_tile
 from seqloom.kernels.cpu.memory import carve, hold, prefetch, scratch
 from seqloom.kernels.cpu.simd import (
     LANES,
     PANEL,
-    accumulate,
     element,
     largest,
     load,
@@ -22,11 +22,9 @@ from seqloom.kernels.cpu.simd import (
     splat,
     store,
     total,
-    zero_panel,
 )
 from seqloom.kernels.cpu.target import compiled, helper, inlined
 
-TILE = 6  # rows whose sums stay in registers together
 BLOCK = 16 * TILE  # rows that stay in the cache while the panels pass by
 EPSILON = 1e-5
 
@@ -73,32 +71,26 @@ def _quantise(x: Array, start: int, count: int, out: Array, ranges: Array) -> No
 @inlined
 def _multiply(rows: Array, flip: bool, first: int, count: int, panels: Array, panel: int, sums: Array) -> None:
     """sums[:count] = rows[first : first + count] @ panels[panel], for at most a tile of rows, or if `flip` columns."""
-    depth = panels.shape[1]
+    depth, zeros = panels.shape[1], zero_tile(panels)
     down, along = (1, BLOCK) if flip else (depth, 1)
+    steps, start = depth // span(panels), panel * depth * PANEL
     if count < TILE // 2:
         for i in range(count):
-            s0 = zero_panel(panels)
-            for k in range(depth):
-                s0 = accumulate(s0, element(rows, (first + i) * down + k * along), load_panel(panels, (panel, k, 0)))
-            store(sums, (i, 0), s0)
+            lone = (zeros[0],)
+            for step in range(steps):
+                k = step * span(panels)
+                lone = accumulate(lone, rows, (first + i) * down + k * along, down, along, panels, start + k * PANEL)
+            store(sums, (i, 0), lone[0])
         return
-    s0 = s1 = s2 = s3 = s4 = s5 = zero_panel(panels)
-    ahead = ((panel + 1) * PANEL + first // TILE * LANES) * depth  # each tile fetches a part of the next panel
-    for k in range(depth):
-        prefetch(panels, ahead + k * LANES)
-        weights, at = load_panel(panels, (panel, k, 0)), first * down + k * along
-        s0 = accumulate(s0, element(rows, at), weights)
-        s1 = accumulate(s1, element(rows, at + down), weights)
-        s2 = accumulate(s2, element(rows, at + 2 * down), weights)
-        s3 = accumulate(s3, element(rows, at + 3 * down), weights)
-        s4 = accumulate(s4, element(rows, at + 4 * down), weights)
-        s5 = accumulate(s5, element(rows, at + 5 * down), weights)
-    store(sums, (0, 0), s0)
-    store(sums, (1, 0), s1)
-    store(sums, (2, 0), s2)
-    store(sums, (3, 0), s3)
-    store(sums, (4, 0), s4)
-    store(sums, (5, 0), s5)
+    for top in range(first, first + count, len(zeros)):
+        tile = zeros
+        ahead = start + depth * PANEL + top // len(zeros) * steps * LANES  # each fetches a part of the next panel
+        for step in range(steps):
+            prefetch(panels, ahead + step * LANES)
+            k = step * span(panels)
+            tile = accumulate(tile, rows, top * down + k * along, down, along, panels, start + k * PANEL)
+        for i in range(len(tile)):
+            store(sums, (top - first + i, 0), tile[i])
 
 
 @inlined

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from seqloom.kernels.cpu.linear import BLOCK, TILE, apply_panels
+from seqloom.kernels.cpu.dots import SPAN, TILE, WEIGHT_LIMIT
+from seqloom.kernels.cpu.linear import BLOCK, apply_panels
 from seqloom.kernels.cpu.memory import scratch
 from seqloom.kernels.cpu.simd import (
     LANES,
     PANEL,
     ROUNDER,
-    WEIGHT_LIMIT,
     load,
     low_bytes,
     maximum,
@@ -47,6 +47,23 @@ def _extremes(x: Array, ends: Array) -> None:
 
 
 @helper
+def _extreme_sums(x: Array, ends: Array) -> None:
+    """As `_extremes`, for the sums of negative and of positive values among those that share 16 bits in a product."""
+    for j in range(0, x.shape[1], LANES):
+        store(ends, (0, j), splat(0))
+        store(ends, (1, j), splat(0))
+    for top in range(0, len(x), 4 * SPAN):
+        for first in (top, top + 2):
+            for j in range(0, x.shape[1], LANES):
+                sums = gains = splat(0)
+                for k in range(SPAN):
+                    a, b = load(x, (first + 4 * k, j)), load(x, (first + 4 * k + 1, j))
+                    sums, gains = sums + (a + b), gains + (maximum(a, 0) + maximum(b, 0))
+                store(ends, (0, j), minimum(load(ends, (0, j)), sums - gains))
+                store(ends, (1, j), maximum(load(ends, (1, j)), gains))
+
+
+@helper
 def _to_bytes(x: Array, scales: Array, panels: Array) -> None:
     """Round x * scales[0] + scales[1] into `panels` of any width. The columns' sums go to scales[2]."""
     wide = panels.shape[2]
@@ -75,7 +92,10 @@ def quantise_columns(x: Array) -> tuple[Array, Array]:
     """The panels and columns that `cpu.linear` describes, for x [depth, outputs], with a bias of zero."""
     panels, scales = _room(x, PANEL)
     columns = np.zeros((3, len(panels) * PANEL), np.float32)
-    _extremes(x, scales)
+    if SPAN > 1:
+        _extreme_sums(x, scales)
+    else:
+        _extremes(x, scales)
     for j in range(0, x.shape[1], LANES):
         step = maximum(maximum(0 - load(scales, (0, j)), load(scales, (1, j))), 1e-15) * (1 / WEIGHT_LIMIT)
         store(columns, (0, j), step)
@@ -102,7 +122,7 @@ def _as_rows(x: Array) -> tuple[Array, Array]:
 
 @compiled
 def column_products(left: Array, right: Array, out: Array) -> None:
-    """out = left.T @ right, in int8, for a multiple of four rows. Neither side is ever transposed."""
+    """out = left.T @ right, in int8, for a multiple of `LANES` rows. Neither side is ever transposed."""
     sums, spare = scratch(TILE, PANEL, np.int32), scratch(1, PANEL, np.float32)
     for top in range(0, len(left), DEEPEST):
         blocks, ranges = _as_rows(left[top : top + DEEPEST])

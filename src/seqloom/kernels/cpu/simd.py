@@ -2,7 +2,7 @@
 
 Numba's own vectoriser does not keep a tile of sums in registers, has no fast `exp`, and cannot reach the
 int8 dot-product instructions. These few intrinsics can. They emit portable LLVM vector code, which LLVM cuts
-to the registers of the processor at hand; only `dot_bytes` names instructions.
+to the registers of the processor at hand; only `dots` names instructions.
 
 Loads and stores run along an array's last axis, which must be contiguous, and check no bounds. A uint16
 array holds bfloat16 and is widened on the way in, so that one kernel serves both precisions.
@@ -43,24 +43,24 @@ class _VectorModel(models.PrimitiveModel):
 FLOATS = Vector(types.float32, LANES)
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any, flags: tuple[str, ...] = ()) -> Any:
+def call(builder: Any, name: str, result: Any, *args: Any, flags: tuple[str, ...] = ()) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args, fastmath=flags)
 
 
-def _constant(element: Any, values: Any) -> Any:
+def constant(element: Any, values: Any) -> Any:
     return ir.Constant(ir.VectorType(element, len(values)), list(values))
 
 
-def _repeat(builder: Any, value: Any, lanes: int) -> Any:
+def repeat(builder: Any, value: Any, lanes: int) -> Any:
     first = builder.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, I32(0))
-    return builder.shuffle_vector(first, first, _constant(I32, [0] * lanes))
+    return builder.shuffle_vector(first, first, constant(I32, [0] * lanes))
 
 
 def _floats(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
     """A float vector from a scalar (repeated), an integer vector (converted) or itself."""
     if not isinstance(kind, Vector):
-        return _repeat(builder, context.cast(builder, value, kind, types.float32), lanes)
+        return repeat(builder, context.cast(builder, value, kind, types.float32), lanes)
     return value if kind.element == types.float32 else builder.sitofp(value, ir.VectorType(F32, lanes))
 
 
@@ -84,7 +84,7 @@ def _loader(lanes: int) -> Any:
             value = builder.load(_address(context, builder, signature, args, lanes), align=1)
             if array.dtype != types.uint16:
                 return value
-            bits = builder.shl(builder.zext(value, ir.VectorType(I32, lanes)), _constant(I32, [16] * lanes))
+            bits = builder.shl(builder.zext(value, ir.VectorType(I32, lanes)), constant(I32, [16] * lanes))
             return builder.bitcast(bits, ir.VectorType(F32, lanes))
 
         return Vector(types.int32 if array.dtype == types.int32 else types.float32, lanes)(array, index), emit
@@ -113,8 +113,8 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value, integers = args[2], ir.VectorType(I32, lanes)
         if array.dtype == types.uint16:
-            bits = builder.add(builder.bitcast(value, integers), _constant(I32, [0x8000] * lanes))
-            value = builder.trunc(builder.lshr(bits, _constant(I32, [16] * lanes)), ir.VectorType(I16, lanes))
+            bits = builder.add(builder.bitcast(value, integers), constant(I32, [0x8000] * lanes))
+            value = builder.trunc(builder.lshr(bits, constant(I32, [16] * lanes)), ir.VectorType(I16, lanes))
         elif array.dtype == types.uint8:
             value = builder.trunc(builder.fptosi(value, integers), ir.VectorType(I8, lanes))
         pointer = _address(context, builder, signature, args, lanes)
@@ -127,13 +127,6 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 def splat(_: Any, value: Any) -> Any:
     """A number in every lane."""
     return FLOATS(value), lambda context, builder, _, args: _floats(context, builder, args[0], value, LANES)
-
-
-@intrinsic
-def zero_panel(_: Any, array: Any) -> Any:
-    """`PANEL` zeros of the array's element type."""
-    result = Vector(array.dtype, PANEL)
-    return result(array), lambda context, *_: ir.Constant(context.get_value_type(result), None)
 
 
 def _lanewise(operation: Callable[[Any, Any, Any], Any]) -> Any:
@@ -175,7 +168,7 @@ def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", F32, F32(-0.0), args[0], flags=("reassoc",))
+        return call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", F32, F32(-0.0), args[0], flags=("reassoc",))
 
     return types.float32(FLOATS), emit
 
@@ -185,7 +178,7 @@ def largest(_: Any, vector: Any) -> Any:
     """The greatest lane."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", F32, args[0], flags=("nnan",))
+        return call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", F32, args[0], flags=("nnan",))
 
     return types.float32(FLOATS), emit
 
@@ -206,8 +199,8 @@ def keep_first(_: Any, vector: Any, count: Any, fill: Any) -> Any:
     """The first `count` lanes of `vector`, and `fill` in the rest."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        bound = _repeat(builder, context.cast(builder, args[1], count, types.int32), LANES)
-        kept = builder.icmp_signed("<", _constant(I32, range(LANES)), bound)
+        bound = repeat(builder, context.cast(builder, args[1], count, types.int32), LANES)
+        kept = builder.icmp_signed("<", constant(I32, range(LANES)), bound)
         return builder.select(kept, args[0], _floats(context, builder, args[2], fill, LANES))
 
     return FLOATS(FLOATS, count, fill), emit
@@ -218,10 +211,10 @@ def low_bytes(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """In each lane, the lowest byte of each of four floats. For x + ROUNDER, that byte is x, rounded."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        joined = _constant(I32, [0] * LANES)
+        joined = constant(I32, [0] * LANES)
         for place, vector in enumerate(args):
-            byte = builder.and_(builder.bitcast(vector, joined.type), _constant(I32, [255] * LANES))
-            joined = builder.or_(joined, builder.shl(byte, _constant(I32, [8 * place] * LANES)))
+            byte = builder.and_(builder.bitcast(vector, joined.type), constant(I32, [255] * LANES))
+            joined = builder.or_(joined, builder.shl(byte, constant(I32, [8 * place] * LANES)))
         return joined
 
     return Vector(types.int32, LANES)(FLOATS, FLOATS, FLOATS, FLOATS), emit
@@ -230,7 +223,7 @@ def low_bytes(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 @intrinsic
 def swap_pairs(_: Any, vector: Any) -> Any:
     """Lanes 1, 0, 3, 2 and so on."""
-    order = _constant(I32, [lane ^ 1 for lane in range(LANES)])
+    order = constant(I32, [lane ^ 1 for lane in range(LANES)])
     return FLOATS(FLOATS), lambda context, builder, _, args: builder.shuffle_vector(args[0], args[0], order)
 
 
@@ -244,7 +237,7 @@ def transpose_block(_: Any, source: Any, row: Any, column: Any, out: Any) -> Any
             return [_pointer(context, builder, kind, array, index, LANES) for index in indices]
 
         half = LANES // 2
-        zips = [_constant(I32, [base + i // 2 + i % 2 * LANES for i in range(LANES)]) for base in (0, half)]
+        zips = [constant(I32, [base + i // 2 + i % 2 * LANES for i in range(LANES)]) for base in (0, half)]
         vectors = [builder.load(pointer, align=1) for pointer in lines(source, args[0], args[1], args[2])]
         for _ in range(half.bit_length()):  # each perfect shuffle moves one bit of the row number to the column
             vectors = [builder.shuffle_vector(vectors[i], vectors[i + half], z) for i in range(half) for z in zips]
@@ -261,7 +254,7 @@ def row_totals(_: Any, square: Any, first: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         rows = ([builder.add(args[1], args[1].type(row)), args[1].type(0)] for row in range(LANES))
         vectors = [builder.load(_pointer(context, builder, square, args[0], row, LANES), align=1) for row in rows]
-        halves = [_constant(I32, range(odd, 2 * LANES, 2)) for odd in (0, 1)]
+        halves = [constant(I32, range(odd, 2 * LANES, 2)) for odd in (0, 1)]
         while len(vectors) > 1:
             pairs = zip(vectors[::2], vectors[1::2], strict=True)
             vectors = [builder.fadd(*(builder.shuffle_vector(a, b, half) for half in halves)) for a, b in pairs]
@@ -279,10 +272,10 @@ def exp(_: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         def every(number: float) -> Any:
-            return _constant(F32, [number] * LANES)
+            return constant(F32, [number] * LANES)
 
         def fused(a: Any, b: Any, c: Any) -> Any:
-            return _call(builder, f"llvm.fmuladd.v{LANES}f32", a.type, a, b, c)
+            return call(builder, f"llvm.fmuladd.v{LANES}f32", a.type, a, b, c)
 
         x = builder.select(builder.fcmp_ordered("<", args[0], every(-60.0)), every(-60.0), args[0])
         magic = every(12583039.0)  # 1.5 * 2^23 + 127: adding it rounds, and leaves n's exponent in the low bits
@@ -291,7 +284,7 @@ def exp(_: Any, vector: Any) -> Any:
         series = every(0.00828929059)
         for coefficient in (0.0418978221, 0.166676521, 0.499991506, 0.999999701, 1.0):
             series = fused(series, rest, every(coefficient))
-        power = builder.shl(builder.bitcast(rounded, ir.VectorType(I32, LANES)), _constant(I32, [23] * LANES))
+        power = builder.shl(builder.bitcast(rounded, ir.VectorType(I32, LANES)), constant(I32, [23] * LANES))
         return builder.fmul(series, builder.bitcast(power, x.type))
 
     return FLOATS(FLOATS), emit
@@ -305,63 +298,3 @@ def sigmoid(x: Any) -> Any:
 @inlined
 def tanh(x: Any) -> Any:
     return 2.0 * sigmoid(x + x) - 1.0
-
-
-def _vnni(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    return _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.count}", sums.type, sums, inputs, weights)
-
-
-def _pairs(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    lanes = sums.type.count
-    names = ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512") if lanes == 16 else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
-    operands = [builder.bitcast(value, ir.VectorType(I8, 4 * lanes)) for value in (inputs, weights)]
-    pairs = _call(builder, f"llvm.x86.{names[0]}", ir.VectorType(I16, 2 * lanes), *operands)
-    fours = _call(builder, f"llvm.x86.{names[1]}", sums.type, pairs, _constant(I16, [1] * 2 * lanes))
-    return builder.add(sums, fours)
-
-
-def _portable(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    top = _constant(I32, [24] * sums.type.count)
-    for bits in (0, 8, 16, 24):
-        shift = _constant(I32, [bits] * sums.type.count)
-        unsigned, signed = builder.lshr(builder.shl(inputs, shift), top), builder.ashr(builder.shl(weights, shift), top)
-        sums = builder.add(sums, builder.mul(unsigned, signed))
-    return sums
-
-
-# How to multiply bytes, in how many lanes at once, and the largest weight that is safe. Without VNNI, x86 adds
-# two products in 16 bits with saturation, and 2 x 255 x 63 is the most that fits.
-if {"avx512vnni"} <= FEATURES:
-    _DOT, _DOT_LANES, WEIGHT_LIMIT = _vnni, 16, 127
-elif {"avxvnni"} <= FEATURES:
-    _DOT, _DOT_LANES, WEIGHT_LIMIT = _vnni, 8, 127
-elif {"avx2"} <= FEATURES:
-    _DOT, _DOT_LANES, WEIGHT_LIMIT = _pairs, 16 if "avx512bw" in FEATURES else 8, 63
-else:
-    _DOT, _DOT_LANES, WEIGHT_LIMIT = _portable, PANEL, 127
-FAST_INT8 = _DOT is not _portable
-
-
-def dot_bytes(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    """Add to each 32-bit lane the dot product of its four unsigned input bytes and four signed weight bytes."""
-    parts = []
-    for first in range(0, PANEL, _DOT_LANES):
-        lanes = _constant(I32, range(first, first + _DOT_LANES))
-        parts.append(_DOT(builder, *(builder.shuffle_vector(v, v, lanes) for v in (sums, inputs, weights))))
-    while len(parts) > 1:
-        both = _constant(I32, range(2 * parts[0].type.count))
-        parts = [builder.shuffle_vector(a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-    return parts[0]
-
-
-@intrinsic
-def accumulate(_: Any, sums: Any, value: Any, weights: Any) -> Any:
-    """sums + value * weights, over a panel. An int32 stands for four bytes: see `dot_bytes`."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        inputs = _repeat(builder, args[1], PANEL)
-        if sums.element == types.int32:
-            return dot_bytes(builder, args[0], inputs, args[2])
-        return _call(builder, f"llvm.fmuladd.v{PANEL}f32", inputs.type, inputs, args[2], args[0])
-
-    return sums(sums, sums.element, sums), emit
