@@ -32,19 +32,20 @@ class _CrossEntropy(torch.autograd.Function):
         ctx: Any, x: Tensor, table: Tensor, size: int, labels: Tensor, weights: Tensor, smoothing: float
     ) -> Tensor:
         weight = table[: -(-size // LANES) * LANES]
-        # int8 would round the gradient's many small values to zero, so it serves only for the logits.
         packed = PackedWeight(weight, int8=True) if trains_int8(x, x.shape[1]) else None
         dtype = float_dtype(x.device, "int8") if packed else x.dtype
+        # For gradients this wide, bfloat16 is about as fast as int8 once the rounding is counted.
+        back = PackedWeight(weight.t(), int8=True) if packed and dtype is torch.float32 else None
         weight, narrow = weight.to(dtype), x.to(dtype)
         x_grad, table_grad, losses = torch.empty_like(x), torch.zeros_like(table), torch.empty(len(x))
         for start in range(0, len(x), CHUNK):
             rows = slice(start, start + CHUNK)
             logits = packed.apply(x[rows]) if packed else product(x[rows], weight.t())
             grads = logits if logits.dtype == dtype else torch.empty_like(logits, dtype=dtype)
-            given = array(labels[rows]), array(weights[rows]), smoothing
+            given = array(labels[rows]), array(weights[rows]), smoothing, bool(back)
             cpu.cross_entropy(array(logits), size, *given, array(losses[rows]), array(grads))
-            x_grad[rows] = product(grads, weight)
-            table_grad[: len(weight)] += weight_gradient(grads, narrow[rows])
+            x_grad[rows] = back.apply(grads) if back else product(grads, weight)
+            table_grad[: len(weight)] += weight_gradient(grads, narrow[rows], bool(back))
         ctx.save_for_backward(x_grad, table_grad)
         return losses.sum()
 

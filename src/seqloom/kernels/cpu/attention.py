@@ -18,7 +18,9 @@ from seqloom.kernels.cpu.simd import (
     total,
     transpose_block,
 )
-from seqloom.kernels.cpu.target import compiled, helper, inlined
+from seqloom.kernels.cpu.target import FEATURES, compiled, helper, inlined
+
+TOGETHER = 8 if "avx512f" in FEATURES else 4  # rows of sums that the registers hold
 
 
 @inlined
@@ -59,9 +61,9 @@ def _softmax(scores: Array, row: int, visible: int, count: int) -> None:
 
 @helper
 def _product(a: Array, flip: bool, b: Array, out: Array, rows: int, depth: int, columns: int) -> None:
-    """out = a @ b, or a.T @ b, eight rows at a time. Beyond `rows` and `columns` it leaves junk."""
+    """out = a @ b, or a.T @ b, several rows at a time. Beyond `rows` and `columns` it leaves junk."""
     down, along = (1, a.shape[1]) if flip else (a.shape[1], 1)
-    for i in range(0, rows, 8):
+    for i in range(0, rows, TOGETHER):
         for j in range(0, columns, LANES):
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0)
             for k in range(depth):
@@ -78,10 +80,11 @@ def _product(a: Array, flip: bool, b: Array, out: Array, rows: int, depth: int, 
             store(out, (i + 1, j), s1)
             store(out, (i + 2, j), s2)
             store(out, (i + 3, j), s3)
-            store(out, (i + 4, j), s4)
-            store(out, (i + 5, j), s5)
-            store(out, (i + 6, j), s6)
-            store(out, (i + 7, j), s7)
+            if TOGETHER == 8:  # otherwise the compiler drops these sums
+                store(out, (i + 4, j), s4)
+                store(out, (i + 5, j), s5)
+                store(out, (i + 6, j), s6)
+                store(out, (i + 7, j), s7)
 
 
 @inlined

@@ -49,6 +49,16 @@ def normalise(x: Array, start: int, count: int, norm: Array, out: Array) -> None
             )
 
 
+@inlined
+def byte_range(x: Array, i: int) -> tuple[float, float]:
+    """How far a row goes below zero, and the step at which bytes cover it."""
+    lows = highs = splat(0)
+    for j in range(0, x.shape[1], LANES):
+        lows, highs = minimum(lows, load(x, (i, j))), maximum(highs, load(x, (i, j)))
+    depth = largest(0 - lows)
+    return depth, (largest(highs) + depth) * np.float32(1 / 254) + np.float32(1e-15)
+
+
 @helper
 def _quantise(x: Array, start: int, count: int, out: Array, ranges: Array) -> None:
     """Rows as bytes, x = step * byte + low. Each row has its own range, so its batch-mates change nothing.
@@ -56,11 +66,7 @@ def _quantise(x: Array, start: int, count: int, out: Array, ranges: Array) -> No
     Zero is exact: a gradient is mostly near it, and a rounding error that all its values shared would add up.
     """
     for i in range(count):
-        lows = highs = splat(0)
-        for j in range(0, x.shape[1], LANES):
-            lows, highs = minimum(lows, load(x, (start + i, j))), maximum(highs, load(x, (start + i, j)))
-        depth = largest(0 - lows)
-        step = (largest(highs) + depth) * np.float32(1 / 254) + np.float32(1e-15)
+        depth, step = byte_range(x, start + i)
         ranges[i, 0], ranges[i, 1] = step, -np.ceil(depth / step) * step
     for i in range(count):
         gain, low = np.float32(1) / ranges[i, 0], ranges[i, 1]

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from seqloom.kernels.cpu.linear import project
+from seqloom.kernels.cpu.linear import byte_range, project
 from seqloom.kernels.cpu.memory import scratch
 from seqloom.kernels.cpu.selection import offer
 from seqloom.kernels.cpu.simd import (
     LANES,
+    ROUNDER,
     count_above,
     element,
     exp,
@@ -24,9 +25,26 @@ from seqloom.kernels.cpu.target import compiled, helper
 ROWS_AT_ONCE = 24  # their logits should still be in the cache when they are read back
 
 
+@helper
+def _snap(x: Array, i: int) -> None:
+    """Move a row to the values that int8 has for it.
+
+    Most lie so near zero that plain rounding would lose them all, though their sum matters. So the running sum is
+    rounded: a small value becomes a whole step about as often as its size deserves.
+    """
+    _, step = byte_range(x, i)
+    gain, before = np.float32(1) / step, splat(ROUNDER)
+    sums = splat(i * 0.618034 % 1 - 0.5)  # rows start at different phases, so that no column is favoured
+    for j in range(0, x.shape[1], LANES):
+        sums += load(x, (i, j)) * gain
+        rounded = sums + ROUNDER
+        store(x, (i, j), (rounded - before) * step)
+        before = rounded
+
+
 @compiled
 def cross_entropy(
-    logits: Array, size: int, labels: Array, weights: Array, smoothing: float, losses: Array, grads: Array
+    logits: Array, size: int, labels: Array, weights: Array, smoothing: float, int8: bool, losses: Array, grads: Array
 ) -> None:
     """Write each row's smoothed and weighted loss, and its logits' gradient, which may replace them.
 
@@ -53,6 +71,8 @@ def cross_entropy(
         for j in range(0, width, LANES):
             gradient = load(row, (0, j)) * (weight / mass) - weight * smoothing / size
             store(grads, (i, j), keep_first(gradient, size - j, 0))
+        if int8:
+            _snap(grads, i)
 
 
 @helper
