@@ -152,7 +152,7 @@ def even_attention() -> Lesson:
     )
     costs = regulariser(weights, real, real).tolist()
     with canvas(4, 2, []) as figure:
-        for axes, each, cost in zip(figure.subplots(1, 2, sharey=True), weights, costs, strict=True):
+        for axes, each, cost in zip(figure.subplots(1, 2, sharey=True), weights.numpy(), costs, strict=True):
             axes.imshow(each, cmap="Blues", vmin=0, vmax=1)
             axes.set(title=f"cost {cost:g}", xlabel="frame", xticks=range(4), yticks=range(4))
         figure.axes[0].set_ylabel("word")

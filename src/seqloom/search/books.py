@@ -37,7 +37,8 @@ class Books:
         self.leads = self.leads[parents]
         if choices is not None and choices.shape[1] > 1:
             best, second = greatest(np.ascontiguousarray(choices, np.float32), 2, 0)[0][parents].T
-            self.leads = np.fmin(self.leads, log_probs - np.where(log_probs < best, best, second))
+            with np.errstate(invalid="ignore"):  # an impossible token has no lead over another, and `fmin` skips it
+                self.leads = np.fmin(self.leads, log_probs - np.where(log_probs < best, best, second))
         self.owners, self.scores = self.owners[parents], self.scores[parents] + log_probs
         self.prefixes = np.column_stack([self.prefixes[parents], tokens])
         staying = (tokens != self.end) & (self.prefixes.shape[1] < self.limits[self.owners])

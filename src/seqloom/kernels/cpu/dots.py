@@ -26,13 +26,13 @@ def _vnni(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
     return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.count}", sums.type, sums, inputs, weights)
 
 
-def _pairs(builder: Any, halves: Any, inputs: Any, weights: Any) -> Any:
-    """Without VNNI, x86 multiplies into 16-bit lanes. Add to those `halves`, or with None start them."""
+def _pairs(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
+    """Without VNNI, x86 multiplies into 16-bit lanes. Add to such `sums`, or with None start them."""
     lanes = inputs.type.count
     name = "llvm.x86.avx512.pmaddubs.w.512" if lanes == 16 else "llvm.x86.avx2.pmadd.ub.sw"
     operands = [builder.bitcast(value, ir.VectorType(I8, 4 * lanes)) for value in (inputs, weights)]
     pairs = call(builder, name, ir.VectorType(I16, 2 * lanes), *operands)
-    pairs = builder.add(halves, pairs) if halves else pairs
+    pairs = builder.add(sums, pairs) if sums else pairs
     # No instruction, but a fence: left to reorder these sums, LLVM runs out of registers.
     return builder.asm(ir.FunctionType(pairs.type, [pairs.type]), "", "=v,0", [pairs], side_effect=True)
 
