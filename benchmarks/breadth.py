@@ -18,7 +18,7 @@ from harness import RUNS, data_folder, machine, multi30k, multi30k_model, print_
 from harness import seqloom as command
 
 import seqloom
-from seqloom.cli.main import keep_freed_memory
+from seqloom.cli.main import tune_memory
 from seqloom.data.corpus import Reading, read_corpus
 from seqloom.recipes import find_recipe
 
@@ -152,7 +152,7 @@ def others() -> None:
 
 
 if __name__ == "__main__":
-    keep_freed_memory()
+    tune_memory()
     print(f"{machine()}.")
     parts = {part.__name__: part for part in (text, options, others)}
     for name in sys.argv[1:] or parts:

@@ -20,7 +20,7 @@ import uvloop
 from harness import machine, multi30k, multi30k_model, print_table, verdict
 
 import seqloom
-from seqloom.cli.main import keep_freed_memory
+from seqloom.cli.main import tune_memory
 
 CLIENTS = 32
 
@@ -56,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--requests", type=int, default=100_000, help="over which to watch the memory")
     count, folder = parser.parse_args().requests, multi30k_model("multi30k", "--minutes", 3)
-    keep_freed_memory()
+    tune_memory()
     sentences, model = multi30k("test")[0].read_text(encoding="utf-8").splitlines(), seqloom.load(folder)
     command, rows, memory = [sys.executable, "-m", "seqloom", "serve", folder, "--port", "0"], [], []
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

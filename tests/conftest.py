@@ -7,7 +7,9 @@ from toy import TINY, reversal, write_rows
 from toy_media import save_backbone
 
 import seqloom
+from seqloom.cli.main import tune_memory
 
+tune_memory()
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=int(os.environ.get("SEQLOOM_FUZZ") or 60), database=None
 )

@@ -13,11 +13,12 @@ from typing import NoReturn
 from seqloom.errors import SeqloomError, printable
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from handing memory back after every batch, only to fault it in again for the next.
+def tune_memory() -> None:
+    """Stop Python from hunting for garbage, and glibc from handing memory back only to fault it in again.
 
     This holds for the whole process, which is why the command line does it and the library does not.
     """
+    gc.set_threshold(700_000)  # importing torch makes millions of objects, none of them garbage
     if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(-3, 32 << 20)  # M_MMAP_THRESHOLD
@@ -27,8 +28,7 @@ def keep_freed_memory() -> None:
 
 def main() -> NoReturn:
     started = time.monotonic()  # --minutes counts from here
-    gc.set_threshold(700_000)  # importing torch makes millions of objects, none of them garbage
-    keep_freed_memory()
+    tune_memory()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     logger = logging.getLogger("seqloom")
     logger.addHandler(logging.StreamHandler())

@@ -64,7 +64,10 @@ class Network(nn.Module):
 
     def frozen(self, precision: str) -> Self:
         """A copy for decoding: no dropout, no gradients, no hooks, and weights laid out for the CPU's kernels."""
-        network = copy.deepcopy(self).eval().requires_grad_(False)
+        # Most of the time to copy a module would go to its dozen empty tables of hooks.
+        tables = (each for module in self.modules() for each in vars(module).values() if isinstance(each, dict | set))
+        network = copy.deepcopy(self, {id(table): type(table)() for table in tables if not table})
+        network.eval().requires_grad_(False)
         if self.device.type == "cpu" and precision != "bfloat16":
             for module in network.modules():
                 if isinstance(module, Packable):
