@@ -143,7 +143,7 @@ def nominal_speed(device: torch.device, precision: str, threads: int) -> float:
         return 5e12
     core = 200e9 if precision == "bfloat16" else 90e9 if "avx512f" in FEATURES else 55e9
     if precision == "int8":
-        core = 260e9 if "avx512vnni" in FEATURES else 1.2 * core
+        core = 260e9 if "avx512vnni" in FEATURES else 150e9 if FAST_INT8 else core
     return core * min(threads, 2) * max(1, threads / 2) ** 0.7
 
 
