@@ -13,7 +13,7 @@ from versus.arena import HOME, Arena, lines_of, program
 from versus.ceilings import ceiling
 
 SIZES = {128: (2, 2), 256: (3, 3), 512: (3, 5)}  # for each width, decoder layers and minutes of training
-ROUNDS = 2  # the two take turns, and the best time of each counts
+ROUNDS = 5  # the two take turns, and the median of each counts: a shared machine has fast spells and slow ones
 
 
 def time_decoder(engine: str, model: Path, inputs: Path, arena: Arena, trials: list[dict]) -> list[dict]:
@@ -53,6 +53,10 @@ def tuned(exported: Path, arena: Arena, beam: int, count: int, limits: dict) -> 
     return max(zip(results, trials, strict=True), key=lambda pair: pair[0]["speed"])[1]
 
 
+def median_run(results: list[dict]) -> dict:
+    return sorted(results, key=lambda result: result["speed"])[len(results) // 2]
+
+
 def race(width: int, arena: Arena) -> list[list[object]]:
     model, exported, test = transformer(width), HOME / "exported", multi30k("test")[0]
     shutil.rmtree(exported, ignore_errors=True)
@@ -62,11 +66,11 @@ def race(width: int, arena: Arena) -> list[list[object]]:
     if arena.cores == 1:
         trials += [{"beam": beam, "singly": True, "count": 40_000 // width, "limits": limits} for beam in (1, 5)]
     runs: dict[str, list[list[dict]]] = {"seqloom": [], "ctranslate2": []}
-    for _, (engine, folder) in product(range(ROUNDS if width < 512 else 1), zip(runs, (model, exported), strict=True)):
+    for _, (engine, folder) in product(range(ROUNDS), zip(runs, (model, exported), strict=True)):
         runs[engine].append(time_decoder(engine, folder, test, arena, trials))
     rows = []
     for number, trial in enumerate(trials):
-        ours, theirs = (max((run[number] for run in each), key=lambda r: r["speed"]) for each in runs.values())
+        ours, theirs = (median_run([run[number] for run in each]) for each in runs.values())
         how = "one at a time" if "singly" in trial else f"batched ({trial['batch']})"
         speeds = [f"{ours['speed']:,.0f}", f"{theirs['speed']:,.0f}", f"{ours['speed'] / theirs['speed']:.2f}"]
         bleu = share = ""

@@ -1,6 +1,7 @@
 """Target tokens a second in training, beside Eole on the same architecture, vocabulary and batch."""
 
 import json
+from statistics import median
 
 from harness import multi30k_flags, print_table, repeated
 
@@ -14,6 +15,7 @@ PLANS = {
     "Transformer 256": Plan(256, 3, 3, 1024, **COMMON),
     "Attention LSTM 256": Plan(256, 2, 2, 0, **COMMON),
 }
+ROUNDS = 3  # the sides take turns, and the median of each counts
 
 
 def ours(plan: Plan, arena: Arena, optimizer: str) -> tuple[float, float]:
@@ -38,8 +40,8 @@ def main(arenas: list[Arena]) -> None:
     rows = []
     for arena in arenas:
         for name, plan in PLANS.items():
-            theirs = Eole(plan, arena).tokens_per_second()
-            (adamw, share), (muon, _) = (ours(plan, arena, optimizer) for optimizer in ("adamw", "muon"))
+            turns = [(Eole(plan, arena).tokens_per_second(), *ours(plan, arena, "adamw")) for _ in range(ROUNDS)]
+            (theirs, adamw, share), (muon, _) = map(median, zip(*turns, strict=True)), ours(plan, arena, "muon")
             rows.append(
                 [arena, name, f"{adamw:,}", f"{theirs:,.0f}", f"{adamw / theirs:.2f}", f"{share:.0%}", f"{muon:,}"]
             )
