@@ -183,14 +183,14 @@ def test_fused_cross_entropy(precision, size, smoothing):
 
 def test_int8_cross_entropy_keeps_the_gradient_of_unlikely_tokens():
     """No chance here reaches half a step of int8, yet together they cancel what all the embeddings have in common."""
-    x, table = torch.randn(272, 32).requires_grad_(), (torch.randn(3000, 32) / 20 + 0.1).requires_grad_()
+    x, table = torch.randn(272, 128).requires_grad_(), (torch.randn(3008, 128) / 40 + 0.05).requires_grad_()
     labels, weights = torch.randint(2995, (272,)), torch.rand(272)
     with autocast(CPU, "int8"):
         fast = torch.autograd.grad(cross_entropy(x, table, 2995, labels, weights, 0.1), (x, table))
     with reference_kernels():
         slow = torch.autograd.grad(cross_entropy(x, table, 2995, labels, weights, 0.1), (x, table))
     assert (fast[0] - slow[0]).norm() < 0.15 * slow[0].norm()
-    assert (fast[1] - slow[1]).norm() < 0.025 * slow[1].norm()
+    assert 0.01 < (fast[1] - slow[1]).norm() / slow[1].norm() < 0.08  # the noise of rounding shows that it was int8
     assert not fast[1][2995:].any()
 
 

@@ -14,6 +14,7 @@ from seqloom.kernels.hardware import array, compute_dtype, float_dtype, is_fast,
 from seqloom.kernels.linear import PackedWeight, linear, product, weight_gradient
 
 CHUNK = 256  # rows of logits at a time
+INT8_WIDTH = 128  # in a narrower model, rounding the gradients to int8 costs more than it gains over native bfloat16
 
 
 def cross_entropy(x: Tensor, table: Tensor, size: int, labels: Tensor, weights: Tensor, smoothing: float) -> Tensor:
@@ -33,8 +34,7 @@ class _CrossEntropy(torch.autograd.Function):
     ) -> Tensor:
         weight = table[: -(-size // LANES) * LANES]
         packed = PackedWeight(weight, int8=True) if trains_int8(x, x.shape[1]) else None
-        dtype = float_dtype(x.device, "int8") if packed else x.dtype
-        # For gradients this wide, bfloat16 is about as fast as int8 once the rounding is counted.
+        dtype = float_dtype(x.device, "int8") if packed and x.shape[1] < INT8_WIDTH else x.dtype
         back = PackedWeight(weight.t(), int8=True) if packed and dtype is torch.float32 else None
         weight, narrow = weight.to(dtype), x.to(dtype)
         x_grad, table_grad, losses = torch.empty_like(x), torch.zeros_like(table), torch.empty(len(x))
