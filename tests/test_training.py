@@ -312,6 +312,6 @@ def test_adam_is_pytorchs():
     reference = torch.optim.Adam(theirs, 0.1, adam.betas, EPSILON, foreach=False)
     for step in (1, 2, 3):
         theirs[0].grad, theirs[1].grad = torch.randn(7, 5).t(), torch.randn(1).expand(19)
-        adam.update([weight.grad for weight in theirs], 0.1, step)
+        adam.update([weight.grad for weight in theirs], torch.tensor(0.1), torch.tensor(float(step)))
         reference.step()
     torch.testing.assert_close([*ours.values()], theirs)

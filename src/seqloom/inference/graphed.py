@@ -21,7 +21,7 @@ from seqloom.models.network import Network
 
 
 def runs_as_graph(network: Network) -> bool:
-    return uses_graphs() and isinstance(network.head, SoftmaxHead) and graphs.takes_padding(network)
+    return uses_graphs(network.device) and isinstance(network.head, SoftmaxHead) and graphs.takes_padding(network)
 
 
 class GraphStepper:

@@ -23,8 +23,8 @@ Precision = Literal["float32", "bfloat16", "int8"]
 ONEDNN_FLOAT32 = "sse4a" in FEATURES and torch.backends.mkldnn.is_available()
 NOTHING = np.empty((0, 0), np.float32)  # stands for an argument that a numba kernel should leave out
 
-_graphs = os.environ.get("SEQLOOM_KERNELS") == "graphs"
-_fast_allowed = os.environ.get("SEQLOOM_KERNELS") not in ("reference", "graphs")
+_graphs = False
+_fast_allowed = os.environ.get("SEQLOOM_KERNELS") != "reference"
 
 
 class _Mode(threading.local):
@@ -39,13 +39,13 @@ def is_fast(x: Tensor, *widths: int) -> bool:
     return _fast_allowed and x.is_cpu and x.dtype is not torch.float64 and math.gcd(LANES, *widths) == LANES
 
 
-def uses_graphs() -> bool:
-    return _graphs
+def uses_graphs(device: torch.device) -> bool:
+    return _graphs or (_fast_allowed and device.type == "cuda")
 
 
 @contextmanager
 def reference_kernels(graphs: bool = False) -> Iterator[None]:
-    """Run the plain PyTorch references, as a GPU does, in every thread; and where they fit, in `graphs`."""
+    """Run the plain PyTorch references, in every thread; and where they fit, in `graphs`, on any device."""
     global _fast_allowed, _graphs
     before, _fast_allowed, _graphs = (_fast_allowed, _graphs), False, graphs
     try:

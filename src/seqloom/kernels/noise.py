@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from seqloom.kernels.cpu.dropout import drop
-from seqloom.kernels.hardware import NOTHING, array, is_fast, uses_graphs
+from seqloom.kernels.hardware import NOTHING, array, is_fast
 
 
 class _Stream(threading.local):
@@ -22,9 +22,11 @@ _stream = _Stream()
 
 
 @contextmanager
-def seeded(*seed: int) -> Iterator[None]:
-    """Within this block, and this thread, noise follows from `seed` alone."""
+def seeded(*seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Within this block, and this thread, noise follows from `seed` alone. A GPU's own generator is seeded too."""
     before, _stream.generator = _stream.generator, np.random.default_rng(seed)
+    if device and device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(int(_stream.generator.integers(2**63)))
     try:
         yield
     finally:
@@ -38,13 +40,13 @@ def generator() -> np.random.Generator:
 
 def dropout(x: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
     """Zero each value of `x` [N, D] with chance `rate`, scale up the rest, and add `residual`."""
-    if rate and uses_graphs():  # a graph can only draw from the device's own generator
+    if rate and not x.is_cpu:  # a graph can only draw from the device's own generator
         x = torch.dropout(x, rate, True)
     elif rate:
         seed = int(_stream.generator.integers(2**32))
         if is_fast(x, x.shape[1]):
             return _Dropout.apply(x, residual, rate, seed)
-        draws = torch.rand(x.shape, generator=torch.Generator(x.device).manual_seed(seed), device=x.device)
+        draws = torch.rand(x.shape, generator=torch.Generator().manual_seed(seed))
         x = x * (draws >= rate) / (1 - rate)
     return x if residual is None else residual + x
 

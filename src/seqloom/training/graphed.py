@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from seqloom.data.batches import MOST_PADDING, Batch, Pairs, Tokens
-from seqloom.kernels import noise
 from seqloom.kernels.graphs import Graph
 from seqloom.kernels.hardware import uses_graphs
 from seqloom.kernels.padded import Padded
@@ -54,11 +53,11 @@ class GradientGraphs:
         plain = type(objective) is Likelihood and objective.feeding is teacher_forcing
         plain = plain and not (objective.disturbances or objective.penalties)
         noisy = any(isinstance(module, Monotonic) for module in network.modules())
-        return cls(network.device) if uses_graphs() and plain and takes_padding(network) and not noisy else None
+        fits = plain and takes_padding(network) and not noisy
+        return cls(network.device) if fits and uses_graphs(network.device) else None
 
     def run(self, differentiate: Callable[[Batch], Any], batch: Batch) -> tuple[list[Tensor], Tensor, int]:
         """The first batch of a shape becomes its graph's input, and later ones are copied into it."""
-        torch.manual_seed(int(noise.generator().integers(2**63)))
         shape = tuple(len(x) for x in _tensors(batch))
         if not isinstance(batch.inputs.layout, Padded) or (
             shape not in self.graphs and len(self.graphs) >= MOST_GRAPHS

@@ -5,12 +5,14 @@ works in bfloat16, one matrix at a time.
 """
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from seqloom.kernels.hardware import float_dtype
+from seqloom.kernels.graphs import Graph
+from seqloom.kernels.hardware import float_dtype, uses_graphs
 from seqloom.kernels.workers import Workers
 from seqloom.training.settings import Settings
 
@@ -55,7 +57,7 @@ class Group:
         self.names, self.parameters = list(parameters), list(parameters.values())
         self.state: dict[str, Tensor] = {}
 
-    def update(self, grads: list[Tensor], rate: float, step: int) -> None:
+    def update(self, grads: list[Tensor], rate: Tensor, step: Tensor) -> None:
         raise NotImplementedError
 
 
@@ -67,12 +69,12 @@ class Muon(Group):
         self.momentum = momentum
         self.dtype, self.state = dtype, {"momentum": torch.stack(self.parameters).zero_()}
 
-    def update(self, grads: list[Tensor], rate: float, step: int) -> None:
+    def update(self, grads: list[Tensor], rate: Tensor, step: Tensor) -> None:
         stack = torch.stack(grads)
         momentum = self.state["momentum"].lerp_(stack, 1 - self.momentum)
         updates = orthogonalise(stack.lerp_(momentum, self.momentum).to(self.dtype))
         for parameter, update in zip(self.parameters, updates, strict=True):
-            parameter.add_(update, alpha=-rate * 0.2 * max(parameter.shape) ** 0.5)
+            parameter.addcmul_(update, rate, value=-0.2 * max(parameter.shape) ** 0.5)
 
 
 class Adam(Group):
@@ -88,13 +90,12 @@ class Adam(Group):
         self.state = {name: self.parameters[0].new_zeros(sum(sizes)) for name in ("mean", "square")}
         self.means, self.squares = (flat.split(sizes) for flat in self.state.values())
 
-    def update(self, grads: list[Tensor], rate: float, step: int) -> None:
+    def update(self, grads: list[Tensor], rate: Tensor, step: Tensor) -> None:
         """By the kernel of `torch.optim.AdamW(fused=True)`, which passes over the values once."""
         values, grads = [each.view(-1) for each in self.parameters], [grad.contiguous().view(-1) for grad in grads]
-        steps = [grads[0].new_full((), step, dtype=torch.float32)] * len(grads)
         options: Any = {"beta1": self.betas[0], "beta2": self.betas[1], "eps": EPSILON}
         options |= {"weight_decay": 0, "amsgrad": False, "maximize": False}
-        torch._fused_adamw_(values, grads, self.means, self.squares, [], steps, lr=rate, **options)
+        torch._fused_adamw_(values, grads, self.means, self.squares, [], [step] * len(grads), lr=rate, **options)
 
 
 class Optimizer:
@@ -103,25 +104,34 @@ class Optimizer:
         for name, weight in weights.items():
             kind = name if name.endswith(".table") else weight.shape if weight.ndim == 2 else "vectors"
             kinds[kind][name] = weight
-        dtype = float_dtype(next(iter(weights.values())).device, settings.precision)
+        device = next(iter(weights.values())).device
+        dtype = float_dtype(device, settings.precision)
         muon, momentum = settings.optimizer == "muon", settings.momentum
         self.groups = [
             Muon(group, momentum, dtype) if muon and isinstance(kind, torch.Size) else Adam(group, momentum)
             for kind, group in kinds.items()
         ]
         self.groups.sort(key=lambda group: -sum(parameter.numel() for parameter in group.parameters))
-        self.weight_decay = settings.weight_decay
+        self.weight_decay, self._graph = settings.weight_decay, None
+        self._rate, self._step = torch.zeros((), device=device), torch.zeros((), device=device)
+        if uses_graphs(device):
+            self._grads = {name: torch.empty_like(weight) for name, weight in weights.items()}
+            self._graph = Graph(lambda: [self._update(self._grads, group) for group in self.groups], device)
 
     def step(self, grads: dict[str, Tensor], rate: float, step: int, workers: Workers) -> None:
         """`step` counts from 1. Matrices also decay towards zero, apart from their gradient."""
+        self._rate.fill_(rate)
+        self._step.fill_(step)
+        if self._graph:
+            torch._foreach_copy_(list(self._grads.values()), [grads[name] for name in self._grads])
+            self._graph()
+        else:
+            workers.map(partial(self._update, grads), self.groups)
 
-        def update(group: Group) -> None:
-            for parameter in group.parameters:
-                if parameter.ndim > 1:
-                    parameter.mul_(1 - rate * self.weight_decay)
-            group.update([grads[name] for name in group.names], rate, step)
-
-        workers.map(update, self.groups)
+    def _update(self, grads: dict[str, Tensor], group: Group) -> None:
+        if matrices := [parameter for parameter in group.parameters if parameter.ndim > 1]:
+            torch._foreach_mul_(matrices, 1 - self._rate * self.weight_decay)
+        group.update([grads[name] for name in group.names], self._rate, self._step)
 
     def state(self) -> dict[str, Tensor]:
         """The optimiser's own tensors, by name. Copying into them restores it."""

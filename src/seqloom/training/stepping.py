@@ -46,7 +46,7 @@ def gradients(
             return torch.autograd.grad(loss, parameters), loss.detach(), count
 
     def run(index: int) -> tuple[Sequence[Tensor], Tensor, int]:
-        with noise.seeded(*seed, team.rank + team.size * index):
+        with noise.seeded(*seed, team.rank + team.size * index, device=network.device):
             return graphs.run(differentiate, parts[index]) if graphs else differentiate(parts[index])
 
     results = list((map if graphs else workers.map)(run, range(len(parts))))
