@@ -116,7 +116,7 @@ class Optimizer:
         self._rate, self._step = torch.zeros((), device=device), torch.zeros((), device=device)
         if uses_graphs(device):
             self._grads = {name: torch.empty_like(weight) for name, weight in weights.items()}
-            self._graph = Graph(lambda: [self._update(self._grads, group) for group in self.groups], device)
+            self._graph = Graph(lambda: list(map(partial(self._update, self._grads), self.groups)), device)
 
     def step(self, grads: dict[str, Tensor], rate: float, step: int, workers: Workers) -> None:
         """`step` counts from 1. Matrices also decay towards zero, apart from their gradient."""
