@@ -10,7 +10,10 @@ from seqloom.kernels.cpu.attention import attend_many, attend_one
 from seqloom.kernels.cpu.simd import LANES
 from seqloom.kernels.hardware import array, is_fast
 from seqloom.kernels.layout import Layout, View, count_to, gather, on
+from seqloom.kernels.packed import Spans
 from seqloom.kernels.tracing import Traced
+
+MOST_SPANS = 65_535  # the height of a CUDA grid
 
 
 def attend(
@@ -24,6 +27,8 @@ def attend(
     """
     if isinstance(queries, Traced):
         return queries.attend(pairs, width)
+    if isinstance(view, Spans) and queries.is_cuda and width // heads % 8 == 0 and len(layout) <= MOST_SPANS:
+        return _in_place(queries, layout, pairs, view, width, heads, causal)
     if not is_fast(queries, width // heads):
         return _reference(queries, layout, pairs, view, width, heads, causal)
     if torch.is_grad_enabled():
@@ -55,6 +60,18 @@ def _reference(
     q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (q, k, v))
     context = F.scaled_dot_product_attention(q, k, v, on(q, mask)[:, None])
     return layout.pack(context.transpose(1, 2).flatten(2))
+
+
+def _in_place(queries: Tensor, layout: Any, pairs: Tensor, view: Any, width: int, heads: int, causal: bool) -> Tensor:
+    """By the GPU kernel that PyTorch has for nested tensors. Its gradient needs spans that follow one another."""
+    q = queries.view(1, len(queries), -1, heads, width // heads).unbind(2)
+    k, v = (q if pairs is queries else pairs.view(1, len(pairs), -1, heads, width // heads).unbind(2))[-2:]
+    starts, learning = F.pad(view.rows[:, 0], (0, 1), value=len(pairs)), torch.is_grad_enabled()
+    spans = layout.offsets.int(), starts, layout.steps, view.rows.shape[1]
+    context = torch.ops.aten._efficient_attention_forward(
+        q[0], k, v, None, *spans, 0.0, int(causal), learning, seqlen_k=None if learning else view.counts
+    )[0]
+    return context.view(-1, width)
 
 
 def _forward(queries: Tensor, pairs: Tensor, width: int, shape: tuple[Any, ...]) -> Tensor:

@@ -1,49 +1,55 @@
 """CUDA graphs: a small model's step is hundreds of tiny kernels, and a graph launches them all in one call."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import torch
+from torch import Tensor
 
 
-@cache
-def _stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)
+class _Lane:
+    """A device's graphs take turns on one stream, and so can share their working memory."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.stream, self.turn = torch.cuda.Stream(device), threading.Lock()
+        self.latest: torch.cuda.CUDAGraph | None = None  # PyTorch lends a graph's memory only while it lives
+
+
+_lane = cache(_Lane)
 
 
 class Graph:
-    """Calls a `function` of tensors that stay in place. Its result holds until the next call of a graph in the `pool`.
+    """Calls a `function` of tensors that stay in place, and returns copies of the tensors that it returns.
 
-    The first call runs it, so that libraries can set themselves up, and the second records it. A CPU has no graphs,
-    and runs it every time.
+    The first call runs it, so that libraries can set themselves up, unless they are `warm`. The next records it.
+    A CPU has no graphs, and runs it every time.
     """
 
-    def __init__(self, function: Callable[[], Any], device: torch.device, pool: Any = None) -> None:
-        self.function, self.device, self.pool = function, device, pool
-        self._warm, self._result = False, None
+    def __init__(self, function: Callable[[], Sequence[Tensor]], device: torch.device, warm: bool = False) -> None:
+        self.function, self.device, self._warm = function, device, warm
         self._graph: torch.cuda.CUDAGraph | None = None
 
-    def __call__(self) -> Any:
+    def __call__(self) -> Sequence[Tensor]:
         if self.device.type != "cuda":
             return self.function()
-        with torch.cuda.device(self.device):
-            if self._graph is None:
-                main, side = torch.cuda.current_stream(), _stream(self.device)
-                side.wait_stream(main)
-                with torch.cuda.stream(side):
-                    self._result = self._record() if self._warm else self.function()
-                main.wait_stream(side)
-                self._warm = True
-            if self._graph is not None:
-                self._graph.replay()
-        return self._result
+        lane, main = _lane(self.device), torch.cuda.current_stream(self.device)
+        with lane.turn, torch.cuda.stream(lane.stream):
+            lane.stream.wait_stream(main)
+            result = self._replay(lane) if self._warm else self.function()
+            main.wait_stream(lane.stream)
+        self._warm = True
+        return result
 
-    def _record(self) -> Any:
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.inference_mode(False):  # it makes the generator's state, which training will change in place
-            self._graph.capture_begin(self.pool, capture_error_mode="thread_local")
-        try:
-            return self.function()
-        finally:
-            self._graph.capture_end()
+    def _replay(self, lane: _Lane) -> Sequence[Tensor]:
+        if self._graph is None:
+            graph = torch.cuda.CUDAGraph()
+            with torch.inference_mode(False):  # it makes the generator's state, which training will change in place
+                graph.capture_begin(lane.latest.pool() if lane.latest else None, capture_error_mode="thread_local")
+            try:
+                self._result = self.function()
+            finally:
+                graph.capture_end()
+            self._graph = lane.latest = graph
+        self._graph.replay()
+        return torch._foreach_mul(list(self._result), 1) if self._result else ()

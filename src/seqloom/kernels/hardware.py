@@ -140,7 +140,7 @@ def nominal_speed(device: torch.device, precision: str, threads: int) -> float:
     always chooses the same model.
     """
     if device.type == "cuda":
-        return 5e12
+        return 4e13
     core = 200e9 if precision == "bfloat16" else 90e9 if "avx512f" in FEATURES else 55e9
     if precision == "int8":
         core = 260e9 if "avx512vnni" in FEATURES else 150e9 if FAST_INT8 else core

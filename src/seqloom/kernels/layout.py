@@ -70,11 +70,14 @@ class Layout:
         """[N]: each row's place in its sequence."""
         return np.arange(self.size) - self.offsets[self.owners]
 
+    def rows(self, steps: int) -> np.ndarray:
+        """[B, steps]: each sequence's rows. Padding repeats its last one."""
+        return self.offsets[:-1, None] + np.minimum(np.arange(steps), self.lengths[:, None] - 1)
+
     @cached_property
     def view(self) -> View:
-        """Each sequence sees its own rows. Padding repeats a sequence's last row."""
-        steps = np.minimum(np.arange(self.lengths.max()), self.lengths[:, None] - 1)
-        return View(self.offsets[:-1, None] + steps, self.lengths)
+        """Each sequence sees its own rows."""
+        return View(self.rows(self.lengths.max()), self.lengths)
 
     @property
     def nothing(self) -> View:

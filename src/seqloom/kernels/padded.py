@@ -18,7 +18,7 @@ class Padded(Layout):
     lengths: Any
 
     def __init__(self, lengths: Tensor, steps: int) -> None:
-        self.lengths, self.steps = lengths, steps
+        self.lengths, self.books, self.steps = lengths, lengths, steps
         self.count, self.size = lengths.shape[0], lengths.shape[0] * steps
 
     @property

@@ -116,7 +116,7 @@ class Optimizer:
         self._rate, self._step = torch.zeros((), device=device), torch.zeros((), device=device)
         if uses_graphs(device):
             self._grads = {name: torch.empty_like(weight) for name, weight in weights.items()}
-            self._graph = Graph(lambda: list(map(partial(self._update, self._grads), self.groups)), device)
+            self._graph = Graph(self._update_all, device)
 
     def step(self, grads: dict[str, Tensor], rate: float, step: int, workers: Workers) -> None:
         """`step` counts from 1. Matrices also decay towards zero, apart from their gradient."""
@@ -127,6 +127,11 @@ class Optimizer:
             self._graph()
         else:
             workers.map(partial(self._update, grads), self.groups)
+
+    def _update_all(self) -> tuple[()]:
+        for group in self.groups:
+            self._update(self._grads, group)
+        return ()
 
     def _update(self, grads: dict[str, Tensor], group: Group) -> None:
         if matrices := [parameter for parameter in group.parameters if parameter.ndim > 1]:

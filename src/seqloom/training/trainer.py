@@ -14,7 +14,7 @@ from seqloom.models.network import Network
 from seqloom.training.budget import Budget, Clock, rate_factor, working_time
 from seqloom.training.checkpoint import RunState, Saver, restore
 from seqloom.training.display import Display
-from seqloom.training.graphed import GradientGraphs, fixed_batch
+from seqloom.training.graphed import GradientGraphs
 from seqloom.training.interrupts import stop_requests
 from seqloom.training.objectives.likelihood import Objective
 from seqloom.training.optimizer import Optimizer
@@ -99,7 +99,7 @@ class Trainer:
         multiple = row_multiple(device, settings.precision)
         own = self.shuffler.next(state.parts)[self.team.rank :: self.team.size]
         taken = (self.pairs.take(run) for part in own for run in evened(part, self.shuffler.sizes))
-        parts = [(self.graphs and fixed_batch(part, device)) or part.batch(device, multiple) for part in taken]
+        parts = [(self.graphs and self.graphs.batch(part)) or part.batch(device, multiple) for part in taken]
         progress, seed = self.clock.progress, (self.shuffler.seed, state.step)
         grads, loss, count = gradients(
             self.network, self.objective, parts, progress, seed, settings.precision, workers, self.team, self.graphs
