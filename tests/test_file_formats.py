@@ -87,6 +87,8 @@ def test_what_a_spreadsheet_hides_is_named(tmp_path):
     assert pairs(corpus)[4] == ("7", "seven")
     assert "not 'Sheet2'" in corpus.warnings[0]
     assert "from line 6 on, have dates" in corpus.warnings[1]
+    with pytest.raises(SeqloomError, match="only the sheet 'Sheet1', not 'Sheet2'"):
+        read(tmp_path, "b.xlsx", xlsx([("Notes on the data",)], CLEAN))
 
 
 @pytest.mark.parametrize(("value", "style"), [(True, "General"), ("#NAME?", "General"), (7, "000")])

@@ -61,10 +61,17 @@ def _spreadsheet(path: Path, alone: bool) -> Table:
     if not rows:
         raise SeqloomError(f"{path} is empty. It needs a source and its target in each row.")
     left = min(next(n for n, cell in enumerate(row.cells) if cell) for row in rows)
-    rows = squared(str(path), [Row(line, cells[left:]) for line, cells in rows], "Remove the stray cell.", alone)
+    others = ", ".join(repr(each.title) for each in sheets)
+    unread = f"read only the sheet {sheet.title!r}, not {others}."
+    try:
+        rows = squared(str(path), [Row(line, cells[left:]) for line, cells in rows], "Remove the stray cell.", alone)
+    except SeqloomError as error:
+        if others:
+            raise SeqloomError(f"{path}: {unread} If that is the wrong one, move it to the end.\n{error}") from None
+        raise
     table = Table(str(path), rows, delimited=True, folder=path.parent)
-    if others := [repr(each.title) for each in sheets]:
-        table.warnings.append(f"{path}: read only the sheet {sheet.title!r}, not {', '.join(others)}.")
+    if others:
+        table.warnings.append(f"{path}: {unread}")
     if typed:
         table.warnings.append(
             f"{path}: {len(typed):,} rows, from line {typed[0]} on, have dates, formatted numbers, truth values or "
