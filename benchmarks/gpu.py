@@ -10,6 +10,7 @@ import argparse
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -23,7 +24,7 @@ from seqloom.codecs.vocabulary import END, PAD, START
 from seqloom.data.batches import Pairs, Sequences, cut
 from seqloom.kernels.hardware import reference_kernels
 
-BATCH = 250  # sentences that Marian decodes together
+BATCHES = 250, 1000  # sentences that Marian decodes together; the faster counts
 
 
 def seconds(work: Callable[[], object], device: str) -> float:
@@ -69,15 +70,14 @@ def marian(model: seqloom.Model, test: list[str], device: str, steps: int) -> li
     training = sum(int((target != PAD).sum()) for _, target in batches) / seconds(train, device)
     inputs, outputs = sources(test), [p.output for p in model.predict(test)]
     lengths = np.array([len(each.ids) for each in codec.encode_targets(outputs)])
-    groups = np.array_split(np.argsort(inputs.lengths), -(-len(test) // BATCH))
     peer.eval().bfloat16()
 
-    def decode() -> None:
-        for group in groups:
+    def decode(batch: int) -> None:
+        for group in np.array_split(np.argsort(inputs.lengths), -(-len(test) // batch)):
             ids, most = tensor(inputs.take(group)), int(lengths[group].max())
             peer.generate(ids, attention_mask=ids != PAD, num_beams=5, min_new_tokens=most - 1, max_new_tokens=most)
 
-    return [training, len(test) / seconds(decode, device)]
+    return [training, len(test) / min(seconds(partial(decode, batch), device) for batch in BATCHES)]
 
 
 def main() -> None:
