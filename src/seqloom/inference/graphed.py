@@ -25,7 +25,7 @@ SPARE_ROWS = 32_000  # of the past. Reading this many in vain costs less than re
 
 
 def runs_as_graph(network: Network) -> bool:
-    return uses_graphs(network.device) and isinstance(network.head, SoftmaxHead) and graphs.takes_padding(network)
+    return uses_graphs() and isinstance(network.head, SoftmaxHead) and graphs.takes_padding(network)
 
 
 class GraphStepper:

@@ -23,8 +23,8 @@ Precision = Literal["float32", "bfloat16", "int8"]
 ONEDNN_FLOAT32 = "sse4a" in FEATURES and torch.backends.mkldnn.is_available()
 NOTHING = np.empty((0, 0), np.float32)  # stands for an argument that a numba kernel should leave out
 
-_graphs = False
-_fast_allowed = os.environ.get("SEQLOOM_KERNELS") != "reference"
+_graphs = os.environ.get("SEQLOOM_KERNELS") == "graphs"
+_fast_allowed = os.environ.get("SEQLOOM_KERNELS") not in ("reference", "graphs")
 
 
 class _Mode(threading.local):
@@ -39,8 +39,8 @@ def is_fast(x: Tensor, *widths: int) -> bool:
     return _fast_allowed and x.is_cpu and x.dtype is not torch.float64 and math.gcd(LANES, *widths) == LANES
 
 
-def uses_graphs(device: torch.device) -> bool:
-    return _graphs or (_fast_allowed and device.type == "cuda")
+def uses_graphs() -> bool:
+    return _graphs
 
 
 @contextmanager
@@ -140,7 +140,7 @@ def nominal_speed(device: torch.device, precision: str, threads: int) -> float:
     always chooses the same model.
     """
     if device.type == "cuda":
-        return 4e13
+        return 5e12
     core = 200e9 if precision == "bfloat16" else 90e9 if "avx512f" in FEATURES else 55e9
     if precision == "int8":
         core = 260e9 if "avx512vnni" in FEATURES else 150e9 if FAST_INT8 else core

@@ -114,7 +114,7 @@ class Optimizer:
         self.groups.sort(key=lambda group: -sum(parameter.numel() for parameter in group.parameters))
         self.weight_decay, self._graph = settings.weight_decay, None
         self._rate, self._step = torch.zeros((), device=device), torch.zeros((), device=device)
-        if uses_graphs(device):
+        if uses_graphs():
             self._grads = {name: torch.empty_like(weight) for name, weight in weights.items()}
             self._graph = Graph(self._update_all, device)
 
