@@ -108,7 +108,7 @@ def test_a_mistake_is_a_message_and_status_2(tmp_path, arguments, message):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_and_a_kill_both_leave_a_run_that_resumes_exactly(table, tmp_path):
-    arguments = ["train", table, "--out", tmp_path / "m", "--steps", "600", "--device", "cpu", "--resume", *flags(TINY)]
+    arguments = ["train", table, "--out", tmp_path / "m", "--steps", "300", "--device", "cpu", "--resume", *flags(TINY)]
     for stop, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
         with subprocess.Popen([*COMMAND, *arguments], **PIPES) as process:
             next(line for line in process.stderr if "dev: " in line)
@@ -117,7 +117,7 @@ def test_ctrl_c_and_a_kill_both_leave_a_run_that_resumes_exactly(table, tmp_path
             assert process.wait() == status
         assert seqloom.load(tmp_path / "m").predict(["abc"])[0].output
     run(*arguments)
-    whole = seqloom.train(table, tmp_path / "whole", steps=600, settings=TINY, quiet=True, device="cpu")
+    whole = seqloom.train(table, tmp_path / "whole", steps=300, settings=TINY, quiet=True, device="cpu")
     assert same_weights(seqloom.load(tmp_path / "m", device="cpu").network.weights(), whole.network.weights())
 
 

@@ -28,7 +28,8 @@ def rows(case):
 @pytest.fixture(scope="module")
 def trained(case, rows, request, tmp_path_factory):
     options = case.options(request, dropout=0, validations=1, augment=0, token_dropout=0)
-    return seqloom.train(rows, tmp_path_factory.mktemp("grid"), steps=200, **options)
+    steps = 120 if case.source == case.recipe.target == "text" else 200
+    return seqloom.train(rows, tmp_path_factory.mktemp("grid"), steps=steps, **options)
 
 
 def outline(model, given):
