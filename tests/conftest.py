@@ -16,6 +16,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """These two go first, or on a fresh machine both workers would compile the same kernels."""
+    items.sort(key=lambda item: item.path.name not in ("test_kernels.py", "test_processors.py"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -28,6 +28,8 @@ def test_kernels_are_right_on(target):
     name, features, precision = TARGETS[target]
     if not {feature[1:] for feature in features.split(",") if feature} <= FEATURES:
         pytest.skip(f"this processor cannot run code for {target}")
+    if target == "AVX2" and not FEATURES & {"avx512f", "avxvnni"}:
+        pytest.skip("this processor has no more than that, so test_kernels.py runs the same code")
     environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     chosen = "not bfloat16" if name == "generic" else "int8 or top_k"
     command = [sys.executable, "-c", SCRIPT, precision, Path(__file__).with_name("test_kernels.py"), "-k", chosen]
